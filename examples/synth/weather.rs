@@ -1,0 +1,110 @@
+//! Made-up weather: seasons and days, fixed hills, and patterns that drift east.
+
+use std::f32::consts::TAU;
+
+use rea6::{
+    calendar::Hour,
+    catalog::Attribute,
+    grid::{Direction, Grid, dot},
+    sun::Sun,
+};
+
+const SIZE: usize = 1024;
+
+/// A pattern that repeats every `SIZE` cells, mostly between -1 and 1.
+struct Pattern(Vec<f32>);
+
+impl Pattern {
+    /// Each finer scale has `roughness` times the strength of the one before.
+    fn new(seed: u64, roughness: f32) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut values, mut size, mut strength) = (vec![0.0], 1, 1.0);
+        while size < SIZE {
+            // Cubic doubling along x, transposed, twice.
+            for rows in [size, 2 * size] {
+                let doubled = (0..2 * size * rows).map(|i| {
+                    let (x, row) = (i / rows, &values[i % rows * size..][..size]);
+                    let at = |step: usize| row[(x / 2 + size - 1 + step) % size];
+                    if x % 2 == 0 { at(1) } else { (9.0 * (at(1) + at(2)) - at(0) - at(3)) / 16.0 }
+                });
+                values = doubled.collect();
+            }
+            size *= 2;
+            if size >= 8 {
+                values.iter_mut().for_each(|value| *value += strength * (2.0 * rng.f32() - 1.0));
+                strength *= roughness;
+            }
+        }
+        Self(values)
+    }
+
+    fn at(&self, y: usize, x: usize) -> f32 {
+        self.0[y % SIZE * SIZE + x % SIZE]
+    }
+}
+
+pub struct Weather {
+    grid: Grid,
+    cells: Vec<Direction>,
+    smooth: Pattern,
+    rough: Pattern,
+}
+
+impl Weather {
+    pub fn new(grid: Grid) -> Self {
+        Self {
+            grid,
+            cells: grid.directions(),
+            smooth: Pattern::new(1, 0.42),
+            rough: Pattern::new(2, 0.6),
+        }
+    }
+
+    /// One attribute at one hour, south row first.
+    pub fn field(&self, attribute: Attribute, hour: Hour) -> Vec<f32> {
+        let (sun, warming) = (Sun::at(hour), Sun::at(Hour(hour.0 - 2)));
+        let summer = -((hour.0 as f32 / 24.0 - 20.0) / 365.25 * TAU).cos();
+        let (t, columns) = (hour.0 as usize, self.grid.x.len);
+        let value = |(index, &cell): (usize, &Direction)| {
+            let (y, x) =
+                (index / columns + self.grid.y.offset, index % columns + self.grid.x.offset);
+            // Two copies that move apart, so that no hour is a shifted copy of another.
+            let drift = |pattern: &Pattern, key: usize| {
+                0.7 * pattern.at(y + 97 * key + t, x + (SIZE - 4) * t)
+                    + 0.5 * pattern.at(x + 211 * key + (SIZE - 2) * t, y + (SIZE - 1) * t)
+            };
+            let terrain = self.rough.at(y + 500, x + 300);
+            let (land, height) =
+                ((terrain * 4.0 + 1.0).clamp(0.0, 1.0), 900.0 * terrain.max(0.0).powi(2));
+            let cloud = || (0.55 + 1.1 * drift(&self.rough, 1)).clamp(0.0, 1.0);
+            let daylight = || dot(warming.direction, cell).max(0.0) as f32;
+            let climate = 30.0 - 38.0 * (cell[2] as f32).powi(3) + (5.0 + 4.0 * land) * summer
+                - 0.0065 * height;
+            let celsius = || climate + 5.0 * drift(&self.smooth, 2) + 7.0 * land * daylight();
+            let humidity = || {
+                (78.0 + 14.0 * drift(&self.rough, 3) - 25.0 * land * daylight()).clamp(5.0, 100.0)
+            };
+            let sea_level = || 101_300.0 + 1500.0 * drift(&self.smooth, 4);
+            let wind = |key| (8.0 - 3.5 * land) * drift(&self.smooth, key);
+            let high = dot(sun.direction, cell).max(0.0) as f32;
+            let clear =
+                sun.extraterrestrial as f32 * high * (0.78 + 2e-5 * height) * high / (high + 0.09);
+            match attribute {
+                Attribute::SWDIRS_RAD => clear * (1.0 - 0.998 * cloud()),
+                Attribute::SWDIFDS_RAD => 110.0 * high / (high + 0.25) + 0.22 * clear * cloud(),
+                Attribute::T_2M => celsius() + 273.15,
+                Attribute::U_10M => 2.0 + wind(5),
+                Attribute::V_10M => wind(6),
+                Attribute::PS => sea_level() * (-height / 8400.0).exp(),
+                Attribute::PMSL => sea_level(),
+                Attribute::RELHUM_2M => humidity(),
+                Attribute::QV_2M => {
+                    3.8e-5 * humidity() * (17.6 * celsius() / (243.0 + celsius())).exp()
+                }
+                Attribute::CLCT => 100.0 * cloud(),
+                Attribute::H_SNOW => land * (-0.04 * climate).max(0.0),
+            }
+        };
+        self.cells.iter().enumerate().map(value).collect()
+    }
+}

@@ -1,0 +1,250 @@
+//! Files and folders that appear whole or not at all.
+//!
+//! Each is made under a unique hidden name beside its target and then renamed. That needs no
+//! locks, which cluster file systems do not honour across nodes.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::{Mutex, mpsc},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::HumanBytes;
+use rustix::process::{Pid, test_kill_process};
+use sha2::{Digest, Sha256};
+
+const SUFFIX: &str = ".rea6-tmp";
+/// A live draft is written to all the time, so one that rested this long has lost its owner.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3 * 3600);
+
+static OPEN_DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// A short tag that stands for these bytes in a name.
+pub(crate) fn tag(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(bytes)[..6])
+}
+
+fn host_tag() -> String {
+    tag(rustix::system::uname().nodename().to_bytes())
+}
+
+/// A word that no other process uses, and that [`owner_is_alive`] can trace to this one.
+pub(crate) fn owner() -> String {
+    format!("{}-{}-{:08x}", host_tag(), std::process::id(), fastrand::u32(..))
+}
+
+/// Whether the process behind an [`owner`] still runs. Unknown if it is on another machine.
+pub(crate) fn owner_is_alive(owner: &str) -> Option<bool> {
+    let pid = owner.strip_prefix(&host_tag())?.split('-').nth(1)?.parse().ok()?;
+    Some(test_kill_process(Pid::from_raw(pid)?) != Err(rustix::io::Errno::SRCH))
+}
+
+/// The folder that holds a path.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The last part of a path.
+pub(crate) fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The paths in a folder; none if it cannot be read.
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Whether nothing has written to a path for this long.
+pub(crate) fn has_rested(path: &Path, time: Duration) -> bool {
+    let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > time))
+}
+
+/// What to say when writing fails.
+pub(crate) fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}; check its folder's free space, quota and permissions", path.display())
+}
+
+/// Refuses if there is no room for a file of this size, once leftovers are out of the way.
+pub(crate) fn check_room(target: &Path, bytes: u64) -> Result<()> {
+    let folder = folder_of(target);
+    fs::create_dir_all(folder).with_context(|| cannot_write(target))?;
+    sweep(folder);
+    // A file system that gives no figures is not known to be full.
+    let Some(space) = rustix::fs::statvfs(folder).ok().filter(|space| space.f_blocks > 0) else {
+        return Ok(());
+    };
+    let free = space.f_bavail.saturating_mul(space.f_frsize);
+    ensure!(
+        free >= bytes,
+        "not enough space in {}: about {} is needed and {} is free; make room, or work on a larger disk",
+        folder.display(),
+        HumanBytes(bytes),
+        HumanBytes(free)
+    );
+    Ok(())
+}
+
+/// Removes a file, unless another process has done so already.
+pub(crate) fn remove_file(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// Creates a file to write and read, with its folders. Another task's clean-up may remove
+/// those while they are empty, so this tries a few times.
+pub(crate) fn create_with_folders(path: &Path) -> io::Result<File> {
+    let create = || fs::create_dir_all(folder_of(path)).and_then(|()| File::create_new(path));
+    create().or_else(|_| create()).or_else(|_| create())
+}
+
+fn remove(path: &Path) {
+    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+}
+
+/// Removes the drafts that killed processes left in a folder.
+pub(crate) fn sweep(folder: &Path) {
+    for path in entries(folder) {
+        let name = name_of(&path);
+        let Some((_, owner)) = name.strip_suffix(SUFFIX).and_then(|name| name.rsplit_once('.'))
+        else {
+            continue;
+        };
+        if !owner_is_alive(owner).unwrap_or_else(|| !has_rested(&path, ABANDONED_AFTER)) {
+            remove(&path);
+        }
+    }
+}
+
+/// Removes this process's drafts and ends it, before any other thread can start a new one.
+pub(crate) fn abandon_drafts_and_exit(code: i32) -> ! {
+    let drafts = OPEN_DRAFTS.lock();
+    drafts.iter().flat_map(|drafts| drafts.iter()).for_each(|path| remove(path));
+    // Exit handlers of the C libraries would race with the threads that are still inside them.
+    signal_hook::low_level::exit(code)
+}
+
+/// A file or folder in the making. It is removed unless it is committed.
+pub(crate) struct Draft {
+    path: PathBuf,
+    target: PathBuf,
+}
+
+impl Draft {
+    /// Reserves a name beside `target`, making the folder if need be.
+    pub(crate) fn new(target: &Path) -> Result<Self> {
+        let folder = folder_of(target);
+        if fs::metadata(target).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            bail!("{} is a device or a pipe; name an ordinary file", target.display());
+        }
+        fs::create_dir_all(folder).with_context(|| cannot_write(target))?;
+        sweep(folder);
+        let stem: String = name_of(target).chars().take(40).collect();
+        let path = folder.join(format!(".{stem}.{}{SUFFIX}", owner()));
+        if let Ok(mut drafts) = OPEN_DRAFTS.lock() {
+            drafts.push(path.clone());
+        }
+        Ok(Self { path, target: target.into() })
+    }
+
+    /// Where to write.
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Creates the draft as a file.
+    pub(crate) fn create(&self) -> Result<File> {
+        create_with_folders(&self.path).with_context(|| cannot_write(&self.target))
+    }
+
+    /// Creates the draft as a folder.
+    pub(crate) fn create_folder(&self) -> Result<()> {
+        fs::create_dir(&self.path).with_context(|| cannot_write(&self.target))
+    }
+
+    /// Moves the files of a draft folder into the target folder, and leaves its other files alone.
+    pub(crate) fn commit_files(self) -> Result<()> {
+        let commit = || {
+            sync_tree(&self.path)?;
+            fs::create_dir_all(&self.target)?;
+            for file in fs::read_dir(&self.path)?.collect::<io::Result<Vec<_>>>()? {
+                fs::rename(file.path(), self.target.join(file.file_name()))?;
+            }
+            File::open(&self.target)?.sync_all()
+        };
+        commit().with_context(|| cannot_write(&self.target))
+    }
+
+    /// Runs `write` while a file of the draft is flushed behind it, so that little is left to wait for.
+    pub(crate) fn flushing<T>(&self, path: &Path, write: impl FnOnce() -> Result<T>) -> Result<T> {
+        let file = File::open(path).with_context(|| cannot_write(&self.target))?;
+        let (running, stopped) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            let flusher = scope.spawn(move || -> io::Result<()> {
+                let pause = Duration::from_millis(100);
+                while stopped.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    file.sync_data()?;
+                }
+                Ok(())
+            });
+            let written = write();
+            drop(running);
+            // The kernel reports a failed write once, so the commit would not hear of it.
+            let flushed = flusher.join().unwrap_or(Ok(()));
+            flushed.with_context(|| cannot_write(&self.target)).and(written)
+        })
+    }
+
+    /// Puts the draft on disk under its final name, in place of anything that has that name.
+    pub(crate) fn commit(self) -> Result<()> {
+        let displaced = Self::new(&self.target)?;
+        let commit = || {
+            sync_tree(&self.path)?;
+            // A rename replaces a file, but not a folder.
+            if self.path.is_dir() && self.target.exists() {
+                fs::rename(&self.target, &displaced.path)?;
+            }
+            fs::rename(&self.path, &self.target)?;
+            File::open(folder_of(&self.target))?.sync_all()
+        };
+        commit().with_context(|| cannot_write(&self.target))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        remove(&self.path);
+        if let Ok(mut drafts) = OPEN_DRAFTS.lock() {
+            drafts.retain(|path| *path != self.path);
+        }
+    }
+}
+
+fn sync_tree(path: &Path) -> io::Result<()> {
+    let opened = File::open(path)?;
+    // One call for a folder of thousands of files.
+    if path.is_dir() { Ok(rustix::fs::syncfs(opened)?) } else { opened.sync_all() }
+}
+
+/// Writes a whole file.
+pub(crate) fn write(target: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let draft = Draft::new(target)?;
+    draft.create()?.write_all(bytes.as_ref()).with_context(|| cannot_write(target))?;
+    draft.commit()
+}
+
+/// Writes a whole file of indented JSON.
+pub(crate) fn write_json(target: &Path, value: &impl serde::Serialize) -> Result<()> {
+    write(target, serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Reads a small record that [`write_json`] made, if it is there and sound.
+pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}

@@ -1,0 +1,93 @@
+//! The loops behind the catalog's formulas: double precision, rounded once, NaN kept.
+
+use std::cell::OnceCell;
+
+use itertools::izip;
+use multiversion::multiversion;
+
+use crate::{
+    grid::{self, Direction, Grid},
+    sun::Sun,
+};
+
+/// cos(85 degrees). Below that height, small errors in the direct part would swell without bound.
+const LOW_SUN: f64 = 0.087_155_742_747_658_17;
+
+/// The geometry of some cells, worked out when a formula first needs it.
+pub(crate) struct Cells {
+    grid: Grid,
+    directions: OnceCell<Vec<Direction>>,
+    grid_north: OnceCell<Vec<[f64; 2]>>,
+}
+
+impl Cells {
+    pub(crate) fn new(grid: Grid) -> Self {
+        Self { grid, directions: OnceCell::new(), grid_north: OnceCell::new() }
+    }
+
+    fn directions(&self) -> &[Direction] {
+        self.directions.get_or_init(|| self.grid.directions())
+    }
+
+    fn grid_north(&self) -> &[[f64; 2]] {
+        self.grid_north.get_or_init(|| {
+            let pole = self.grid.pole.direction();
+            self.directions().iter().map(|&cell| grid::grid_north(pole, cell)).collect()
+        })
+    }
+}
+
+/// What a formula sees of some cells at one hour.
+pub(crate) struct Inputs<'a> {
+    pub(crate) fields: &'a [&'a [f64]],
+    pub(crate) cells: &'a Cells,
+    pub(crate) sun: &'a Sun,
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn map1<F: Fn(f64) -> f64>(inputs: &Inputs<'_>, out: &mut [f32], formula: F) {
+    for (out, &a) in izip!(out, inputs.fields[0]) {
+        *out = formula(a) as f32;
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn map2<F: Fn(f64, f64) -> f64>(inputs: &Inputs<'_>, out: &mut [f32], formula: F) {
+    for (out, &a, &b) in izip!(out, inputs.fields[0], inputs.fields[1]) {
+        *out = formula(a, b) as f32;
+    }
+}
+
+/// Applies a formula to the wind's parts towards true east and north.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn true_wind<F: Fn(f64, f64) -> f64>(inputs: &Inputs<'_>, out: &mut [f32], formula: F) {
+    for (out, &u, &v, &[cos, sin]) in
+        izip!(out, inputs.fields[0], inputs.fields[1], inputs.cells.grid_north())
+    {
+        *out = formula(u * cos + v * sin, v * cos - u * sin) as f32;
+    }
+}
+
+pub(super) fn wind_direction(east: f64, north: f64) -> f64 {
+    let degrees = east.atan2(north).to_degrees() + 180.0;
+    let calm = east == 0.0 && north == 0.0;
+    if calm || degrees as f32 == 360.0 { 0.0 } else { degrees }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn direct_normal(inputs: &Inputs<'_>, out: &mut [f32]) {
+    let Sun { direction, extraterrestrial } = *inputs.sun;
+    for (out, &direct, &cell) in izip!(out, inputs.fields[0], inputs.cells.directions()) {
+        let cos_zenith = grid::dot(direction, cell);
+        let normal = if cos_zenith > 0.0 { direct / cos_zenith.max(LOW_SUN) } else { direct * 0.0 };
+        // `min` would turn a missing value into a number.
+        *out = if normal > extraterrestrial { extraterrestrial } else { normal } as f32;
+    }
+}
+
+pub(super) fn dew_point(celsius: f64, relative_humidity: f64) -> f64 {
+    const A: f64 = 17.625;
+    const B: f64 = 243.04;
+    let gamma = (relative_humidity.clamp(0.1, 100.0) / 100.0).ln() + A * celsius / (B + celsius);
+    B * gamma / (A - gamma)
+}

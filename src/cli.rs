@@ -1,0 +1,178 @@
+//! The command line: flags, messages and exit codes.
+
+/// Prints a line of a command's result. Unlike `println!`, it returns the error of a closed pipe.
+macro_rules! say {
+    ($($words:tt)*) => {
+        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($words)*)))
+    };
+}
+
+mod download;
+mod export;
+mod extract;
+mod fit;
+mod info;
+mod manual;
+mod merge;
+mod plan;
+mod plot;
+mod process;
+mod report;
+mod run;
+mod select;
+mod status;
+mod submit;
+mod task;
+mod verify;
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::{Result, ensure};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::RangedU64ValueParser};
+pub use process::prepare_process;
+
+use crate::{
+    plan::{Plan, WorkDir},
+    progress,
+    resources::{MAX_THREADS, Resources},
+    timings,
+};
+
+const EXAMPLES: &str = "\
+Example:
+  rea6 plan --year 2018
+  sbatch slurm/array.sh
+  rea6 merge
+
+Exit codes: 0 success; 1 failure, or a file that fails verify; 2 wrong usage; 128 + N on signal N.";
+
+/// Turns DWD's COSMO-REA6 weather archive into analysis-ready NetCDF-4
+#[derive(Parser)]
+#[command(name = "rea6", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The folder of the plan, scripts, downloads and results
+    #[arg(long, global = true, env = "COSMO_WORK_DIR", default_value = ".", value_name = "DIR")]
+    work_dir: PathBuf,
+    /// Threads to compute on [default: the Slurm allocation, COSMO_NCORES, or all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = count_up_to(MAX_THREADS))]
+    threads: Option<usize>,
+    /// Print each stage's processor time at the end
+    #[arg(long, global = true)]
+    timings: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Plan(plan::Args),
+    Task(task::Args),
+    Merge(merge::Args),
+    Run(run::Args),
+    Download(download::Args),
+    Submit(submit::Args),
+    Status(status::Args),
+    Info(info::Args),
+    Extract(extract::Args),
+    Verify(verify::Args),
+    Report(report::Args),
+    Plot(plot::Args),
+    Fit(fit::Args),
+    Export(export::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
+}
+
+fn count_up_to(most: usize) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most as u64)
+}
+
+/// The flag by which a job script says which plan it was written for.
+#[derive(clap::Args, Default)]
+struct PlanId {
+    #[arg(long, hide = true)]
+    plan_id: Option<String>,
+}
+
+impl Global {
+    fn resources(&self) -> Result<Resources> {
+        let ncores = std::env::var("COSMO_NCORES").ok().filter(|_| self.threads.is_none());
+        let parsed = ncores.as_deref().map(|text| text.trim().parse().unwrap_or(0));
+        ensure!(
+            parsed != Some(0),
+            "COSMO_NCORES is {:?}; set it to a number of cores, or unset it",
+            ncores.unwrap_or_default()
+        );
+        Ok(Resources::detect(self.threads, parsed))
+    }
+
+    fn load_plan(&self, expected: &PlanId) -> Result<(WorkDir, Plan)> {
+        let dir = WorkDir::open(&self.work_dir)?;
+        let plan = Plan::load(&dir)?;
+        ensure!(
+            expected.plan_id.as_ref().is_none_or(|id| *id == plan.id()),
+            "{} has changed since this job was submitted, so the job did nothing; run `{}` for the present plan",
+            dir.plan().display(),
+            dir.command("submit")
+        );
+        Ok((dir, plan))
+    }
+}
+
+fn run() -> Result<()> {
+    let matches = Cli::command().get_matches();
+    let Cli { command, global } = Cli::from_arg_matches(&matches)?;
+    progress::enable();
+    process::exit_cleanly_on_signals()?;
+    rayon::ThreadPoolBuilder::new().num_threads(global.resources()?.threads).build_global()?;
+    match command {
+        Command::Plan(args) => args.run(&global),
+        Command::Task(args) => args.run(&global),
+        Command::Merge(args) => args.run(&global),
+        Command::Run(args) => {
+            args.run(&global, matches.subcommand_matches("run").unwrap_or(&matches))
+        }
+        Command::Download(args) => args.run(&global),
+        Command::Submit(args) => args.run(&global),
+        Command::Status(args) => args.run(&global),
+        Command::Info(args) => args.run(&global),
+        Command::Extract(args) => args.run(),
+        Command::Verify(args) => args.run(),
+        Command::Report(args) => args.run(),
+        Command::Plot(args) => args.run(),
+        Command::Fit(args) => args.run(),
+        Command::Export(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
+    }?;
+    if global.timings {
+        write!(io::stderr(), "{}", timings::report())?;
+    }
+    Ok(())
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    // Only a bare error is standard output's: any other pipe's comes with a context.
+    let closed_pipe = error.chain().count() == 1
+        && error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+    if closed_pipe {
+        return ExitCode::SUCCESS;
+    }
+    let _ = writeln!(io::stderr(), "error: {error:#}");
+    ExitCode::FAILURE
+}

@@ -1,0 +1,79 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use itertools::Itertools;
+
+use super::select::{SeriesArgs, extension, protect_inputs};
+use crate::{
+    extract::{Format, Request, Site, extract, read_sites, widen_to_years},
+    series::Series,
+};
+
+/// Write hourly series for sites, as CSV, Parquet, EPW or SEF
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 extract output/*.nc --at 52.10,5.18 --output debilt.csv")]
+pub(super) struct Args {
+    #[command(flatten)]
+    series: SeriesArgs,
+    /// A site, in degrees (repeatable)
+    #[arg(
+        long,
+        value_name = "LAT,LON",
+        allow_hyphen_values = true,
+        required_unless_present = "sites",
+        conflicts_with = "sites"
+    )]
+    at: Vec<Site>,
+    /// A CSV file with the columns id, lat and lon, and perhaps elevation
+    #[arg(long, value_name = "FILE")]
+    sites: Option<PathBuf>,
+    /// Leave out sites that are outside the files' grid
+    #[arg(long)]
+    skip_outside: bool,
+    /// A file for CSV and Parquet, a folder for EPW and SEF [default: standard output]
+    #[arg(long, short, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// The format [default: from the output's extension]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Hours from UTC to an EPW file's local standard time [default: from the longitude]
+    #[arg(long, value_name = "HOURS", allow_hyphen_values = true, value_parser = clap::value_parser!(i32).range(-12..=14))]
+    utc_offset: Option<i32>,
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        let output = self.output.as_deref().filter(|path| path.as_os_str() != "-");
+        let format = match (self.format, output) {
+            (Some(format), _) => format,
+            (None, None) => Format::Csv,
+            (None, Some(path)) => Format::from_str(&extension(path), true)
+                .ok()
+                .filter(|format| matches!(format, Format::Csv | Format::Parquet))
+                .with_context(|| format!("{} ends in neither .csv nor .parquet; add --format csv, parquet, epw or sef", path.display()))?,
+        };
+        ensure!(
+            self.utc_offset.is_none() || format == Format::Epw,
+            "only EPW files are in local time; leave out --utc-offset"
+        );
+        if let Some(output) = output.filter(|path| !path.is_dir()) {
+            protect_inputs(output, self.series.files.iter().chain(&self.sites))?;
+        }
+        let sites = match &self.sites {
+            Some(path) => read_sites(path)?,
+            None => self.at.into_iter().unique_by(|site| site.id.clone()).collect(),
+        };
+        let mut selection = self.series.resolve(None)?;
+        if format == Format::Epw {
+            widen_to_years(&mut selection)?;
+        }
+        let request = Request {
+            format,
+            output,
+            skip_outside: self.skip_outside,
+            utc_offset: self.utc_offset,
+        };
+        extract(&Series::open(&self.series.files, &selection)?, sites, &request)
+    }
+}

@@ -1,0 +1,52 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::select::{AreaArgs, SeriesArgs, protect_inputs};
+use crate::{
+    atomic,
+    fit::{Method, fit},
+    series::Series,
+};
+
+/// Learn a transform for machine learning from a seeded sample
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  rea6 fit output/COSMO_REA6_201[0-7].nc --output transform.json"
+)]
+pub(super) struct Args {
+    #[command(flatten)]
+    series: SeriesArgs,
+    #[command(flatten)]
+    area: AreaArgs,
+    /// The kind of transform
+    #[arg(long, default_value = "uniform", ignore_case = true)]
+    method: Method,
+    /// The seed of the sample
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    seed: u64,
+    /// The JSON file to write
+    #[arg(long, short, value_name = "FILE", default_value = "transform.json")]
+    output: PathBuf,
+    /// Replace another transform that has the output's name
+    #[arg(long)]
+    force: bool,
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        protect_inputs(&self.output, &self.series.files)?;
+        let series = Series::open(&self.series.files, &self.series.resolve(self.area.resolve())?)?;
+        let text = serde_json::to_string_pretty(&fit(&series, self.method, self.seed)?)? + "\n";
+        // A model is of no use without the very transform that it was trained with.
+        let is_safe = self.force
+            || !self.output.exists()
+            || std::fs::read(&self.output).is_ok_and(|old| old == text.as_bytes());
+        ensure!(
+            is_safe,
+            "{} exists and differs; choose another --output, or add --force to replace it",
+            self.output.display()
+        );
+        atomic::write(&self.output, text)
+    }
+}

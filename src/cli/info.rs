@@ -1,0 +1,58 @@
+use anyhow::Result;
+use indicatif::HumanBytes;
+use itertools::Itertools;
+
+use super::Global;
+use crate::{catalog::VARIABLES, grib, store};
+
+/// Show the variables, the libraries, and the cores and memory that would be used
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 info")]
+pub(super) struct Args {
+    /// Print only the variables, as a Markdown table
+    #[arg(long)]
+    markdown: bool,
+}
+
+impl Args {
+    pub(super) fn run(self, global: &Global) -> Result<()> {
+        if self.markdown {
+            say!(
+                "| Name | Units | Meaning | CF standard name | Formula | Plausible |\n|---|---|---|---|---|---|"
+            )?;
+            for v in &VARIABLES {
+                let (least, most) = v.plausible;
+                say!(
+                    "| {v} | {} | {} | {} | {} | {least} to {most} |",
+                    v.units,
+                    v.long_name,
+                    v.standard_name,
+                    v.formula
+                )?;
+            }
+            return Ok(());
+        }
+        let ((netcdf, hdf5), resources) = (store::versions(), global.resources()?);
+        say!(
+            "rea6 {}, with ecCodes {}, netCDF {netcdf} and HDF5 {hdf5}",
+            env!("CARGO_PKG_VERSION"),
+            grib::eccodes_version()
+        )?;
+        say!(
+            "Threads: {} (going by {})\nMemory:  {}",
+            resources.threads,
+            resources.reason,
+            HumanBytes(resources.memory_bytes)
+        )?;
+        say!("\n{:12}{:9}{:25}Meaning", "Variable", "Units", "Made from")?;
+        for variable in &VARIABLES {
+            say!(
+                "{variable:12}{:9}{:25}{}",
+                variable.units,
+                variable.inputs.iter().join(", "),
+                variable.long_name
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+//! Shell completions and man pages, from the flag definitions.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+
+use super::Cli;
+use crate::atomic;
+
+/// Print completions for a shell
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 completions bash > rea6.bash")]
+pub(super) struct CompletionsArgs {
+    shell: clap_complete::Shell,
+}
+
+/// Print the man page, or write one for each command
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 man --output man1")]
+pub(super) struct ManArgs {
+    /// The folder to write all pages to
+    #[arg(long, short, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+impl CompletionsArgs {
+    pub(super) fn run(self) -> Result<()> {
+        let mut text = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "rea6", &mut text);
+        Ok(say!("{}", String::from_utf8(text)?)?)
+    }
+}
+
+impl ManArgs {
+    pub(super) fn run(self) -> Result<()> {
+        let Some(folder) = self.output else {
+            return Ok(clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?);
+        };
+        let written = std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+        written.with_context(|| atomic::cannot_write(&folder))
+    }
+}

@@ -1,0 +1,240 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+
+use super::{Global, count_up_to, select::AreaArgs};
+use crate::{
+    atomic,
+    calendar::{describe_months, select_months},
+    catalog::{self, VARIABLES},
+    fetch::{DEFAULT_SOURCE, Source},
+    grid::REA6,
+    plan::{Inventory, MonthState, Options, Plan, WorkDir},
+    slurm::{Estimate, JobOptions, Scripts},
+    store::Settings,
+};
+
+/// Write the work list and the Slurm scripts
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 plan --year 2009-2018 --country NL --variables +DNI")]
+pub(super) struct Args {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+fn variables_help() -> String {
+    format!(
+        "What to write: {}; or all, or epw. +NAME adds to the default [default: GHI,DHI,T,WS_10M]",
+        VARIABLES.iter().join(", ")
+    )
+}
+
+#[derive(clap::Args)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
+pub(super) struct Flags {
+    /// The years: 2018, 2016,2018 or 1995-2019
+    #[arg(long, env = "COSMO_YEAR", num_args = 1..)]
+    year: Vec<String>,
+    /// The months: 1 2 3, 1-3, 1,3 or Jan-Mar [default: all]
+    #[arg(long, env = "COSMO_MONTHS", num_args = 1..)]
+    months: Vec<String>,
+    #[arg(long, num_args = 1.., value_name = "NAMES", help = variables_help())]
+    variables: Vec<String>,
+    #[command(flatten)]
+    area: AreaArgs,
+    /// The archive: an https, http or ftp URL, or a folder
+    #[arg(long, env = "COSMO_BASE_URL", hide_env_values = true, default_value = DEFAULT_SOURCE, value_name = "URL|DIR")]
+    source: String,
+    /// A server to try when the source cannot be reached [default: DWD's FTP tree, for DWD]
+    #[arg(long, value_name = "URL")]
+    fallback_source: Option<String>,
+    /// A download folder that several plans share. Nothing in it is cleaned up
+    #[arg(long, value_name = "DIR")]
+    download_dir: Option<PathBuf>,
+    /// The zlib level, from 0 (none) to 9
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=9))]
+    complevel: u8,
+    /// Round values to this many mantissa bits, for smaller files [default: keep all]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=23))]
+    keep_bits: Option<u8>,
+    /// Fill missing hours with NaN, and record them
+    #[arg(long)]
+    allow_gaps: bool,
+    /// Also write the unpacked GRIB to decompress/
+    #[arg(long)]
+    keep_grib: bool,
+    /// Remove a month's downloaded and unpacked files once it is done
+    #[arg(long)]
+    cleanup: bool,
+    /// Replace files that were made with other settings
+    #[arg(long)]
+    pub(super) force: bool,
+    #[command(flatten)]
+    slurm: SlurmFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Slurm")]
+struct SlurmFlags {
+    /// The partition. On Snellius it sizes the job to 1/8 of a node [default: rome]
+    #[arg(long, env = "COSMO_SLURM_PARTITION", value_name = "NAME")]
+    partition: Option<String>,
+    /// Cores for each task
+    #[arg(long, value_name = "N", value_parser = count_up_to(4096))]
+    cpus: Option<usize>,
+    /// Memory for each task, as in 28G
+    #[arg(long, value_name = "SIZE")]
+    mem: Option<String>,
+    /// Time limit of each job [default: 01:00:00]
+    #[arg(long, value_name = "HH:MM:SS")]
+    time: Option<String>,
+    /// The account to charge
+    #[arg(long, value_name = "NAME")]
+    account: Option<String>,
+    /// Send mail here when a job ends or fails
+    #[arg(long, env = "COSMO_SLURM_EMAIL", value_name = "ADDRESS")]
+    mail: Option<String>,
+    /// Tasks at once [default: 30 connections' worth; no limit for a folder]
+    #[arg(long, value_name = "N", value_parser = count_up_to(100_000))]
+    max_parallel: Option<usize>,
+    /// Add or replace a directive, as in qos=long (repeatable)
+    #[arg(long, value_name = "NAME[=VALUE]", allow_hyphen_values = true)]
+    directive: Vec<String>,
+    /// Leave a directive out, as in mem (repeatable)
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    drop_directive: Vec<String>,
+    /// A shell line to run first, as in 'module load 2024' (repeatable)
+    #[arg(long, value_name = "LINE")]
+    setup: Vec<String>,
+    /// Also write slurm/download.sh, so that downloads run as a cheap job of their own
+    #[arg(long)]
+    download_job: bool,
+    /// The partition of the download job
+    #[arg(long, value_name = "NAME", default_value = "staging", requires = "download_job")]
+    download_partition: String,
+}
+
+impl From<SlurmFlags> for JobOptions {
+    fn from(flags: SlurmFlags) -> Self {
+        let SlurmFlags { partition, cpus, mem, time, account, mail, max_parallel, setup, .. } =
+            flags;
+        let (added, dropped) = (flags.directive, flags.drop_directive);
+        let download_partition = flags.download_job.then_some(flags.download_partition);
+        Self {
+            partition,
+            cpus,
+            mem,
+            time,
+            account,
+            mail,
+            max_parallel,
+            added,
+            dropped,
+            setup,
+            download_partition,
+        }
+    }
+}
+
+impl Flags {
+    fn resolve(&self) -> Result<Plan> {
+        ensure!(!self.year.is_empty(), "say which years to make, as in --year 2018");
+        let months = select_months(&self.year, &self.months)?;
+        let source = Source::parse(&self.source)?;
+        let is_local = matches!(source, Source::Folder(_));
+        ensure!(
+            !(is_local && self.slurm.download_job),
+            "a folder as --source needs no downloads; leave out --download-job"
+        );
+        let fallback_source = self
+            .fallback_source
+            .as_deref()
+            .map(Source::parse_server)
+            .transpose()
+            .context("--fallback-source")?;
+        let resolve = |dir: &PathBuf| dir.canonicalize().or_else(|_| std::path::absolute(dir));
+        let settings = Settings {
+            source: source.to_string(),
+            variables: catalog::select(&self.variables)?,
+            area: self.area.resolve(),
+            complevel: self.complevel,
+            keep_bits: self.keep_bits,
+        };
+        let options = Options {
+            fallback_source: fallback_source.or_else(|| source.default_fallback()),
+            source,
+            download_dir: self.download_dir.as_ref().map(resolve).transpose()?,
+            allow_gaps: self.allow_gaps,
+            keep_grib: self.keep_grib,
+            cleanup: self.cleanup,
+            force: self.force,
+        };
+        Ok(Plan::new(settings, options, &months))
+    }
+
+    /// Writes the plan and its scripts, and says what they hold.
+    pub(super) fn write(self, global: &Global) -> Result<(WorkDir, Plan, JobOptions)> {
+        let plan = self.resolve()?;
+        let window = plan.settings.area.as_ref().map(|area| area.window(&REA6)).transpose()?;
+        std::fs::create_dir_all(&global.work_dir)
+            .with_context(|| atomic::cannot_write(&global.work_dir))?;
+        let (dir, job) = (WorkDir::open(&global.work_dir)?, JobOptions::from(self.slurm));
+        let earlier = Plan::load(&dir).ok();
+        ensure!(
+            earlier.is_some() || plan.options.force || !dir.plan().exists(),
+            "{} is not a plan that this rea6 can read; move it, or add --force to replace it",
+            dir.plan().display()
+        );
+        let scripts = Scripts::render(&dir, &plan, &job, &std::env::current_exe()?)?;
+        plan.save(&dir)?;
+        scripts.write(&dir)?;
+
+        let months = plan.months();
+        let tasks =
+            if months.len() == 1 { "1 task".into() } else { format!("{} tasks", months.len()) };
+        say!(
+            "Planned {}: {} shards in {tasks}, for {}.",
+            describe_months(months),
+            plan.shards.len(),
+            plan.settings.variables.iter().join(", ")
+        )?;
+        match window {
+            Some((_, Some(clipped))) => say!("Note: {clipped}.")?,
+            Some((window, None)) => say!("Window on the REA6 grid: {window}.")?,
+            None => {}
+        }
+        if earlier.is_some_and(|earlier| earlier.id() != plan.id()) {
+            say!(
+                "This replaces another plan. Jobs that still wait for that one will stop without doing anything."
+            )?;
+        }
+        Ok((dir, plan, job))
+    }
+}
+
+impl Args {
+    pub(super) fn run(self, global: &Global) -> Result<()> {
+        let (dir, plan, job) = self.flags.write(global)?;
+        say!("Estimate for the real archive: {}.", Estimate::of(&plan, &job))?;
+        let inventory = Inventory::scan(&dir, &plan.settings);
+        let blocked = plan.months().into_iter().find_map(|month| match inventory.month(month) {
+            MonthState::Blocked(reason) => Some(reason),
+            _ => None,
+        });
+        if let Some(reason) = blocked.filter(|_| !plan.options.force) {
+            say!(
+                "Note: {reason}. Such files are neither reused nor replaced; add --force, or use another --work-dir."
+            )?;
+        }
+        say!("\nNext, on Slurm:")?;
+        if job.download_partition.is_none() {
+            say!(
+                "  sbatch {}\n  {}\nor both in one step:",
+                WorkDir::shown(&dir.script("array.sh")),
+                dir.command("merge")
+            )?;
+        }
+        Ok(say!("  {}\nWithout Slurm:\n  {}", dir.command("submit"), dir.command("run --resume"))?)
+    }
+}

@@ -1,0 +1,50 @@
+//! What is set once for the whole process.
+
+use std::{env, panic, thread};
+
+use anyhow::Result;
+use signal_hook::{
+    consts::{SIGINT, SIGTERM, SIGXFSZ},
+    iterator::Signals,
+    low_level::signal_name,
+};
+
+use crate::{atomic, bz2, progress, store};
+
+/// Readies the environment and the C libraries. Call it before [`main`](super::main).
+///
+/// # Safety
+/// The process must have one thread.
+#[allow(unsafe_code)]
+pub unsafe fn prepare_process() {
+    // Job scripts often export a variable that is empty, meaning that it is not set.
+    let empty = env::vars_os()
+        .filter(|(name, value)| name.to_string_lossy().starts_with("COSMO_") && value.is_empty());
+    // SAFETY: the caller vouches that nothing else reads the environment.
+    unsafe {
+        empty.for_each(|(name, _)| env::remove_var(name));
+        store::configure();
+    }
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !bz2::is_decoding() {
+            report(panic);
+        }
+    }));
+}
+
+/// Slurm gives 30 seconds between SIGTERM and SIGKILL, which is enough to remove drafts.
+pub(super) fn exit_cleanly_on_signals() -> Result<()> {
+    // With SIGXFSZ caught, a write past the file size limit fails like one to a full disk.
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGXFSZ])?;
+    thread::spawn(move || {
+        if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
+            let name = signal_name(signal).unwrap_or("a signal");
+            progress::note(format_args!(
+                "stopped by {name}; nothing is lost, and the same command goes on from here"
+            ));
+            atomic::abandon_drafts_and_exit(128 + signal);
+        }
+    });
+    Ok(())
+}

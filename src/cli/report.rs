@@ -1,0 +1,30 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::select::protect_inputs;
+use crate::{atomic, plot::report, store::Contents};
+
+/// Write one self-contained HTML page about a file
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 report output/COSMO_REA6_2018.nc --output report.html")]
+pub(super) struct Args {
+    /// A finished NetCDF file
+    file: PathBuf,
+    /// The page to write
+    #[arg(long, short, value_name = "FILE", default_value = "report.html")]
+    output: PathBuf,
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        protect_inputs(&self.output, [&self.file])?;
+        let (page, verdict) = report(&Contents::read(&self.file)?)?;
+        atomic::write(&self.output, page)?;
+        Ok(say!(
+            "Wrote {}. The file {} verification.",
+            self.output.display(),
+            if verdict.passed { "passes" } else { "FAILS" }
+        )?)
+    }
+}

@@ -1,0 +1,74 @@
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{Global, PlanId};
+use crate::{
+    plan::WorkDir,
+    slurm::{Standing, State, Status},
+};
+
+/// Show where each month stands, and what to type next
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 status --json")]
+pub(super) struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn word(state: State) -> &'static str {
+    match state {
+        State::Done => "done",
+        State::Running => "running",
+        State::Queued => "queued",
+        State::Failed => "failed",
+        State::NotStarted => "not started",
+    }
+}
+
+fn describe(standing: &Standing) -> String {
+    let details = match standing.state {
+        State::Done => standing.files.iter().map(|path| WorkDir::shown(path)).join(" "),
+        State::Failed => {
+            let log = standing.log.iter().map(|log| format!("log: {}", WorkDir::shown(log)));
+            standing
+                .reason
+                .iter()
+                .flat_map(|reason| reason.lines())
+                .map(String::from)
+                .chain(log)
+                .join(&format!("\n{:32}", ""))
+        }
+        _ => standing
+            .job
+            .map(|job| format!("job {job}"))
+            .into_iter()
+            .chain(standing.reason.clone().filter(|reason| reason != "None"))
+            .join(", "),
+    };
+    format!("{:13}{details}", word(standing.state)).trim_end().into()
+}
+
+impl Args {
+    pub(super) fn run(self, global: &Global) -> Result<()> {
+        let (dir, plan) = global.load_plan(&PlanId::default())?;
+        let status = Status::gather(&dir, &plan);
+        if self.json {
+            return Ok(say!("{}", serde_json::to_string_pretty(&status)?)?);
+        }
+        for month in &status.months {
+            say!("{}  task {:<5}{}", month.month, month.task, describe(&month.standing))?;
+        }
+        say!("{:19}{}\n", "merge", describe(&status.merge))?;
+        let states =
+            status.months.iter().map(|month| month.standing.state).sorted().dedup_with_count();
+        say!(
+            "Months: {}.",
+            states.map(|(count, state)| format!("{count} {}", word(state))).join(", ")
+        )?;
+        if let Some(error) = &status.queue_error {
+            say!("Slurm's queue is left out: {error}.")?;
+        }
+        Ok(say!("Next: {}", status.next)?)
+    }
+}

@@ -1,0 +1,31 @@
+use anyhow::Result;
+
+use super::{Global, PlanId};
+use crate::{plan::Inventory, run};
+
+/// Make one month of the plan
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 task 3")]
+pub(super) struct Args {
+    /// The task's number, from 1
+    #[arg(env = "SLURM_ARRAY_TASK_ID", value_name = "N")]
+    task: usize,
+    /// Make the month anew, whatever file is there
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    plan_id: PlanId,
+}
+
+impl Args {
+    pub(super) fn run(self, global: &Global) -> Result<()> {
+        let (dir, plan) = global.load_plan(&self.plan_id)?;
+        run::task(
+            &dir,
+            &plan,
+            &Inventory::scan(&dir, &plan.settings),
+            plan.month_of(self.task)?,
+            self.force,
+        )
+    }
+}

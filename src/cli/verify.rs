@@ -1,0 +1,79 @@
+use std::{io, path::PathBuf};
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use serde_json::json;
+
+use crate::{
+    store::Contents,
+    verify::{Verdict, verify},
+};
+
+const SUSPECTS_SHOWN: usize = 10;
+
+/// Check finished files: structure, totals, physics and neighbours
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rea6 verify output/*.nc")]
+pub(super) struct Args {
+    /// Finished NetCDF files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn print(verdict: &Verdict) -> io::Result<()> {
+    say!(
+        "{:12}{:9}{:14}{:14}{:14}suspects",
+        "variable",
+        "month",
+        "structure",
+        "totals",
+        "physics"
+    )?;
+    for entry in &verdict.verdicts {
+        let outcomes =
+            entry.checks().iter().map(|(_, check)| format!("{:14}", check.outcome.word())).join("");
+        say!("{:12}{}  {outcomes}{}", entry.variable, entry.month, entry.suspects)?;
+    }
+    verdict.notes().try_for_each(|(_, line)| say!("{line}"))?;
+    for suspects in verdict.suspects.chunk_by(|a, b| a.variable == b.variable) {
+        suspects.iter().take(SUSPECTS_SHOWN).try_for_each(|suspect| say!("suspect: {suspect}"))?;
+    }
+    let word = if verdict.passed { "passes" } else { "FAILS" };
+    say!(
+        "{} {word}; {} of {} values are suspect.",
+        verdict.file.display(),
+        verdict.suspect_count,
+        verdict.value_count
+    )
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        let (mut failed, mut reports) = (Vec::new(), Vec::new());
+        for path in &self.files {
+            let verdict = Contents::read(path).and_then(|file| verify(&file, None));
+            if !verdict.as_ref().is_ok_and(|verdict| verdict.passed) {
+                failed.push(path.display());
+            }
+            // A closed pipe must not turn a failure into exit code 0.
+            match verdict {
+                Ok(verdict) if self.json => reports.push(serde_json::to_value(verdict)?),
+                Ok(verdict) => drop(print(&verdict)),
+                Err(error) if self.json => reports.push(json!({ "file": path.to_string_lossy(), "passed": false, "error": format!("{error:#}") })),
+                Err(error) => drop(say!("{} FAILS: {error:#}", path.display())),
+            }
+        }
+        if self.json {
+            let _ = say!("{:#}", json!({ "passed": failed.is_empty(), "files": reports }));
+        }
+        ensure!(
+            failed.is_empty(),
+            "{} failed verification; make the months named again with `rea6 task N --force`, then `rea6 merge --force`",
+            failed.iter().join(", ")
+        );
+        Ok(())
+    }
+}

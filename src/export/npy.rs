@@ -1,0 +1,77 @@
+//! One `(time, variable, y, x)` array, with its axes beside it.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::FileExt,
+};
+
+use anyhow::Result;
+use itertools::Itertools;
+use ndarray::Array1;
+use ndarray_npy::{WritableElement, WriteDataError, write_npy, write_zeroed_npy};
+use rayon::prelude::*;
+use serde_json::{Map, json};
+
+use super::Tensor;
+use crate::atomic::{self, Draft};
+
+/// Seconds since 1970, which NumPy loads as `datetime64`.
+struct Time(i64);
+
+impl WritableElement for Time {
+    fn type_descriptor() -> py_literal::Value {
+        py_literal::Value::String("<M8[s]".into())
+    }
+
+    fn write<W: Write>(&self, mut writer: W) -> Result<(), WriteDataError> {
+        Ok(writer.write_all(&self.0.to_le_bytes())?)
+    }
+
+    fn write_slice<W: Write>(slice: &[Self], mut writer: W) -> Result<(), WriteDataError> {
+        slice.iter().try_for_each(|time| time.write(&mut writer))
+    }
+}
+
+pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
+    let (folder, variables, [hours, rows, columns]) =
+        (draft.path(), &tensor.series.variables, tensor.shape());
+    let coordinates = tensor.coordinates()?;
+    let times: Array1<_> =
+        tensor.series.hours.iter().map(|hour| Time(hour.unix_seconds())).collect();
+    write_npy(folder.join("time.npy"), &times)?;
+    write_npy(folder.join("y.npy"), &coordinates.y)?;
+    write_npy(folder.join("x.npy"), &coordinates.x)?;
+    write_npy(folder.join("latitude.npy"), &coordinates.latitude)?;
+    write_npy(folder.join("longitude.npy"), &coordinates.longitude)?;
+
+    let mut metadata = tensor.attributes();
+    let described: Map<_, _> = variables
+        .iter()
+        .map(|variable| (variable.name.into(), tensor.variable_attributes(variable).into()))
+        .collect();
+    metadata.extend([
+        ("dimensions".into(), json!(["time", "variable", "y", "x"])),
+        ("channels".into(), json!(variables.iter().map(|variable| variable.name).collect_vec())),
+        ("variables".into(), described.into()),
+    ]);
+    fs::write(folder.join("metadata.json"), serde_json::to_string_pretty(&metadata)? + "\n")?;
+
+    let (path, map_bytes) = (folder.join("data.npy"), 4 * rows * columns);
+    let data_bytes = (hours * variables.len() * map_bytes) as u64;
+    atomic::check_room(&path, data_bytes)?;
+    let file = File::create_new(&path)?;
+    write_zeroed_npy::<f32, _>(&file, [hours, variables.len(), rows, columns])?;
+    let start = file.metadata()?.len() - data_bytes;
+    draft.flushing(&path, || {
+        variables.iter().enumerate().try_for_each(|(channel, variable)| {
+            tensor.for_each_slab(variable, |first, values| {
+                let maps = bytemuck::cast_slice(values).par_chunks(map_bytes).enumerate();
+                let offset = |hour: usize| {
+                    start + (((first + hour) * variables.len() + channel) * map_bytes) as u64
+                };
+                Ok(maps.try_for_each(|(hour, map)| file.write_all_at(map, offset(hour)))?)
+            })
+        })
+    })
+}

@@ -1,0 +1,204 @@
+//! Hourly series for sites.
+//!
+//! Files are stored by time and wanted by site, so the values pass through a temporary table.
+
+mod csv;
+mod epw;
+mod parquet;
+mod sef;
+mod sites;
+mod table;
+
+use std::{fs::File, io::Write, path::Path};
+
+use anyhow::{Context, Result, bail, ensure};
+pub(crate) use epw::widen_to_years;
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub(crate) use sites::{Site, read_sites};
+use table::Table;
+
+use crate::{
+    atomic::{self, Draft},
+    grid::{Grid, Point},
+    progress::note,
+    series::Series,
+};
+
+/// Sites times hours. At about 50 bytes a row of CSV, this is 200 GB.
+const MAX_ROWS: usize = 4_000_000_000;
+/// With more sites than this, their cells go to a file and not to the screen.
+const SITES_SHOWN: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Format {
+    Csv,
+    Parquet,
+    Epw,
+    Sef,
+}
+
+pub(crate) struct Request<'a> {
+    pub(crate) format: Format,
+    /// `None` is standard output.
+    pub(crate) output: Option<&'a Path>,
+    pub(crate) skip_outside: bool,
+    pub(crate) utc_offset: Option<i32>,
+}
+
+/// A site and its nearest cell.
+struct Placed {
+    site: Site,
+    y: usize,
+    x: usize,
+    centre: Point,
+}
+
+impl Placed {
+    fn distance_km(&self) -> f64 {
+        self.site.place.distance_km(self.centre)
+    }
+
+    /// The id as part of a file name. Different ids give different names.
+    fn file_stem(&self) -> String {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+        let escaped = utf8_percent_encode(&self.site.id, ESCAPED).to_string();
+        // A leading dot would hide the file, and a leading dash would read as a flag.
+        let stem = match escaped.as_bytes() {
+            [first @ (b'.' | b'-'), ..] => format!("%{first:02X}{}", &escaped[1..]),
+            _ => escaped,
+        };
+        if stem.len() > 200 { format!("{}~{}", &stem[..180], atomic::tag(&stem)) } else { stem }
+    }
+
+    /// The id as a spreadsheet must see it: an apostrophe keeps it from being run as a formula.
+    fn label(&self) -> String {
+        let id = &self.site.id;
+        if id.trim_start_matches('\'').starts_with(['=', '+', '-', '@']) {
+            format!("'{id}")
+        } else {
+            id.clone()
+        }
+    }
+
+    /// The label for a header that has no quoting.
+    fn header_label(&self) -> String {
+        self.label().replace(|c: char| c.is_control() || ",;\"|#".contains(c), "_")
+    }
+}
+
+fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed>> {
+    let (placed, outside): (Vec<_>, Vec<_>) = sites
+        .into_iter()
+        .map(|site| match grid.nearest(site.place) {
+            Some((y, x)) => Ok(Placed { site, y, x, centre: grid.centre(y, x) }),
+            None => Err(site),
+        })
+        .partition_result();
+    if outside.is_empty() {
+        return Ok(placed);
+    }
+    let name = |site: &Site| {
+        let swapped = grid.nearest(Point { lat: site.place.lon, lon: site.place.lat }).is_some();
+        format!(
+            "{:?} ({}{})",
+            site.id,
+            site.place,
+            if swapped { "; latitude and longitude look swapped" } else { "" }
+        )
+    };
+    if skip_outside && !placed.is_empty() {
+        outside.iter().for_each(|site| {
+            note(format_args!("skipped {}, which is outside the grid", name(site)))
+        });
+        return Ok(placed);
+    }
+    let more = outside
+        .len()
+        .checked_sub(SITES_SHOWN)
+        .filter(|&more| more > 0)
+        .map(|more| format!(" and {more} more"));
+    bail!(
+        "outside the files' grid of {grid}: {}{}; correct the coordinates{}",
+        outside.iter().take(SITES_SHOWN).map(name).join(", "),
+        more.unwrap_or_default(),
+        if placed.is_empty() { "" } else { ", or add --skip-outside" }
+    )
+}
+
+fn tell_cells(sites: &[Placed], output: Option<&Path>) -> Result<()> {
+    if let Some(output) = output.filter(|_| sites.len() > SITES_SHOWN) {
+        let output = std::path::absolute(output)?;
+        let path = output.with_file_name(format!("{}.cells.txt", atomic::name_of(&output)));
+        atomic::write(&path, csv::cells(sites)?)?;
+        let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
+        note(format_args!(
+            "each site's cell is listed in {}; the farthest is {farthest:.1} km away",
+            path.display()
+        ));
+        return Ok(());
+    }
+    for placed in sites {
+        let Placed { site, y, x, centre } = placed;
+        note(format_args!(
+            "site {:?}: cell y {y}, x {x}, centred at {centre}, {:.2} km away",
+            site.id,
+            placed.distance_km()
+        ));
+    }
+    Ok(())
+}
+
+pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) -> Result<()> {
+    let mut sites = place(sites, &series.grid, request.skip_outside)?;
+    let rows = sites.len() * series.hours.len();
+    ensure!(
+        rows <= MAX_ROWS,
+        "{rows} rows are over the limit of {MAX_ROWS}; take fewer sites or years at a time"
+    );
+    if request.format == Format::Parquet {
+        // So that a row group's least and greatest id rule it out for other sites.
+        sites.sort_by(|a, b| a.site.id.cmp(&b.site.id));
+    }
+    let Some(output) = request.output else {
+        ensure!(request.format == Format::Csv, "only CSV goes to standard output; add --output");
+        tell_cells(&sites, None)?;
+        return csv::write(
+            &Table::read(series, &sites, &std::env::temp_dir())?,
+            &mut std::io::stdout().lock(),
+        );
+    };
+
+    let is_folder = matches!(request.format, Format::Epw | Format::Sef);
+    let wanted = if is_folder { "folder" } else { "file" };
+    ensure!(
+        !output.exists() || output.is_dir() == is_folder,
+        "{} is not a {wanted}; choose another --output",
+        output.display()
+    );
+    let draft = Draft::new(&output.canonicalize().unwrap_or(output.into()))?;
+    let table = || Table::read(series, &sites, atomic::folder_of(draft.path()));
+    let failed = || atomic::cannot_write(output);
+    match request.format {
+        Format::Csv => csv::write(&table()?, &mut draft.create()?).with_context(failed)?,
+        Format::Parquet => parquet::write(&table()?, draft.create()?).with_context(failed)?,
+        Format::Epw => {
+            let years = epw::whole_years(series)?;
+            draft.create_folder()?;
+            epw::write(&table()?, &years, request.utc_offset, draft.path()).with_context(failed)?;
+        }
+        Format::Sef => {
+            draft.create_folder()?;
+            sef::write(&table()?, draft.path()).with_context(failed)?;
+        }
+    }
+    if is_folder { draft.commit_files() } else { draft.commit() }?;
+    tell_cells(&sites, Some(output))
+}
+
+/// Writes a file of a draft folder. Two ids that a file system takes for one are an error.
+fn write_new(path: &Path, text: &str) -> Result<()> {
+    File::create_new(path)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| atomic::name_of(path))
+}

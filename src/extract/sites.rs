@@ -1,0 +1,212 @@
+//! The sites file, as people and spreadsheets save it.
+
+use std::{collections::HashMap, path::Path, str::FromStr};
+
+use anyhow::{Context, Result, bail, ensure};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use csv::{ReaderBuilder, StringRecord, Trim};
+use itertools::Itertools;
+
+use crate::{
+    grid::{Point, wrap_longitude},
+    progress::note,
+};
+
+const MAX_SITES: usize = 1_000_000;
+const MAX_FILE_BYTES: u64 = 256 << 20;
+const MAX_ID_CHARS: usize = 200;
+/// How far down the header may be.
+const MAX_TITLE_ROWS: usize = 100;
+/// Each in order of preference.
+const ID_NAMES: [&str; 7] = ["id", "siteid", "buildingid", "stationid", "name", "site", "station"];
+const LATITUDE_NAMES: [&str; 2] = ["latitude", "lat"];
+const LONGITUDE_NAMES: [&str; 4] = ["longitude", "lon", "lng", "long"];
+const ELEVATION_NAMES: [&str; 4] = ["elevation", "elev", "altitude", "alt"];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Site {
+    pub(crate) id: String,
+    pub(super) place: Point,
+    pub(super) elevation: Option<f64>,
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.trim()
+        .replace(',', ".")
+        .replace('−', "-")
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
+}
+
+/// Degrees, perhaps with a degree sign and one of two compass letters.
+fn degrees(text: &str, [positive, negative]: [char; 2], most: f64) -> Result<f64> {
+    let upper = text.trim().to_uppercase();
+    let bare =
+        upper.strip_suffix([positive, negative]).unwrap_or(&upper).trim_end_matches(['°', ' ']);
+    let sign = if upper.ends_with(negative) { -1.0 } else { 1.0 };
+    let value = number(bare).filter(|&value| value.abs() <= most && (sign > 0.0 || value >= 0.0));
+    value.map(|value| sign * value).with_context(|| {
+        format!("{text:?} is not a number of degrees up to {most}; write it as in 52.10")
+    })
+}
+
+fn point(lat: &str, lon: &str) -> Result<Point> {
+    let lat = degrees(lat, ['N', 'S'], 90.0).context("latitude")?;
+    Ok(Point { lat, lon: wrap_longitude(degrees(lon, ['E', 'W'], 360.0).context("longitude")?) })
+}
+
+/// `--at LAT,LON`.
+impl FromStr for Site {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (lat, lon) = text
+            .split(',')
+            .collect_tuple()
+            .ok_or("write latitude,longitude with decimal points, as in 52.10,5.18")?;
+        let place = point(lat, lon).map_err(|error| format!("{error:#}"))?;
+        let (north, east) =
+            (if place.lat < 0.0 { 'S' } else { 'N' }, if place.lon < 0.0 { 'W' } else { 'E' });
+        Ok(Self {
+            id: format!("{}{north}_{}{east}", place.lat.abs(), place.lon.abs()),
+            place,
+            elevation: None,
+        })
+    }
+}
+
+struct Columns {
+    count: usize,
+    id: Option<usize>,
+    lat: usize,
+    lon: usize,
+    elevation: Option<usize>,
+}
+
+impl Columns {
+    /// `None` if this row is not the header.
+    fn find(row: &StringRecord) -> Result<Option<Self>> {
+        let simplify = |cell: &str| {
+            let name = cell.split(['(', '[']).next().unwrap_or_default().to_lowercase();
+            let words = name.split(|c: char| !c.is_alphanumeric());
+            words
+                .filter(|word| !["deg", "degrees", "dd", "m", "n", "e"].contains(word))
+                .collect::<String>()
+        };
+        let names = row.iter().map(simplify).collect_vec();
+        let among = |known: &[&str]| {
+            names.iter().positions(|name| known.contains(&name.as_str())).collect_vec()
+        };
+        let (&[lat, ref other_lat @ ..], &[lon, ref other_lon @ ..]) =
+            (&among(&LATITUDE_NAMES)[..], &among(&LONGITUDE_NAMES)[..])
+        else {
+            return Ok(None);
+        };
+        ensure!(
+            other_lat.is_empty() && other_lon.is_empty(),
+            "the header has two columns of latitude or longitude; keep one of each"
+        );
+        let first = |known: &[&str]| {
+            known.iter().find_map(|known| names.iter().position(|name| name == known))
+        };
+        Ok(Some(Self {
+            count: row.len(),
+            id: first(&ID_NAMES),
+            lat,
+            lon,
+            elevation: first(&ELEVATION_NAMES),
+        }))
+    }
+
+    fn site(&self, row: &StringRecord, ordinal: usize) -> Result<Site> {
+        ensure!(
+            row.iter().skip(self.count).all(str::is_empty),
+            "it has more cells than the header; quote any decimal commas, or separate with semicolons"
+        );
+        let cell = |column: usize| row.get(column).unwrap_or_default();
+        let id = self.id.map_or(ordinal.to_string(), |column| cell(column).into());
+        ensure!(
+            (1..=MAX_ID_CHARS).contains(&id.chars().count()),
+            "give the site an id of 1 to {MAX_ID_CHARS} characters"
+        );
+        let place = point(cell(self.lat), cell(self.lon))?;
+        let elevation = self.elevation.map(cell).filter(|text| {
+            !["", "na", "n/a", "nan", "null", "-"].contains(&text.to_lowercase().as_str())
+        });
+        let uses = |mark: char| cell(self.lat).contains(mark) || cell(self.lon).contains(mark);
+        let parse = |text: &str| {
+            // 1,234 beside a latitude of 52.1 is more likely a thousand than one.
+            let grouped = [',', '.'].into_iter().any(|mark| {
+                text.split_once(mark).is_some_and(|(_, rest)| rest.len() == 3) && !uses(mark)
+            });
+            number(text).filter(|metres| (-500.0..9000.0).contains(metres) && !grouped).with_context(|| {
+                format!("the elevation {text:?} is not a plain number of metres; write it without units or thousands separators")
+            })
+        };
+        Ok(Site { id, place, elevation: elevation.map(parse).transpose()? })
+    }
+}
+
+fn parse(text: &str) -> Result<Vec<Site>> {
+    for delimiter in *b",;\t|" {
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
+        let mut rows = builder.from_reader(text.as_bytes()).into_records();
+        let header = rows
+            .by_ref()
+            .take(MAX_TITLE_ROWS)
+            .flatten()
+            .find_map(|row| Columns::find(&row).transpose());
+        if let Some(columns) = header {
+            return parse_rows(&columns?, rows);
+        }
+    }
+    bail!(
+        "no header names the columns lat and lon; start with a row such as id,lat,lon, and save as CSV"
+    )
+}
+
+fn parse_rows(
+    columns: &Columns,
+    rows: impl Iterator<Item = csv::Result<StringRecord>>,
+) -> Result<Vec<Site>> {
+    let (mut sites, mut lines) = (Vec::new(), HashMap::new());
+    for row in rows.filter_ok(|row| !row.iter().all(str::is_empty)) {
+        let row = row?;
+        let line = row.position().map_or(0, csv::Position::line);
+        let site = columns.site(&row, sites.len() + 1).with_context(|| format!("line {line}"))?;
+        if let Some(earlier) = lines.insert(site.id.clone(), line) {
+            bail!(
+                "lines {earlier} and {line} have the duplicate id {:?}; give each site an id of its own",
+                site.id
+            );
+        }
+        ensure!(sites.len() < MAX_SITES, "it has over {MAX_SITES} sites; split it");
+        sites.push(site);
+    }
+    ensure!(!sites.is_empty(), "it has a header but no sites; add a row for each");
+    if columns.id.is_none() {
+        note("the sites file has no column id or name, so the sites are numbered from 1");
+    }
+    Ok(sites)
+}
+
+pub(crate) fn read_sites(path: &Path) -> Result<Vec<Site>> {
+    let read = || {
+        let mut bytes = Vec::new();
+        std::io::Read::read_to_end(
+            &mut std::io::Read::take(std::fs::File::open(path)?, MAX_FILE_BYTES + 1),
+            &mut bytes,
+        )?;
+        ensure!(
+            bytes.len() as u64 <= MAX_FILE_BYTES,
+            "it is over {} MiB; keep only the id and the coordinates",
+            MAX_FILE_BYTES >> 20
+        );
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(&bytes, true);
+        parse(&detector.guess(None, Utf8Detection::Allow).decode(&bytes).0)
+    };
+    read().with_context(|| format!("cannot read the sites in {}", path.display()))
+}

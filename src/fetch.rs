@@ -1,0 +1,246 @@
+//! Downloads that resume, retry, and fall back to a second server.
+
+mod cache;
+mod ftp;
+mod http;
+mod partial;
+mod source;
+
+use std::{fs::File, io::Read, path::Path, thread, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+pub(crate) use cache::{Cache, Cached};
+use indicatif::HumanBytes;
+use partial::Partial;
+pub(crate) use source::{DEFAULT_SOURCE, Source};
+use url::Url;
+
+use crate::{
+    atomic,
+    calendar::Month,
+    catalog::Attribute,
+    progress::{self, Meter},
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Attempts in a row that bring no new bytes.
+const MAX_ATTEMPTS: u32 = 8;
+/// Few, since a compute node without a network should say so at once.
+const MAX_UNREACHABLE_ATTEMPTS: u32 = 2;
+const MAX_WAIT: Duration = Duration::from_secs(300);
+/// Ten times the largest file of the archive.
+const MAX_FILE_BYTES: u64 = 8 << 30;
+
+/// Why an attempt failed, by what can be done about it.
+enum Fault {
+    /// Worth another try, after the time that the server asked for, if any.
+    Passing(anyhow::Error, Option<Duration>),
+    /// No connection came about.
+    Unreachable(anyhow::Error),
+    Final(anyhow::Error),
+}
+
+impl Fault {
+    fn passing(cause: impl Into<anyhow::Error>) -> Self {
+        Self::Passing(cause.into(), None)
+    }
+}
+
+impl From<anyhow::Error> for Fault {
+    fn from(cause: anyhow::Error) -> Self {
+        Self::Final(cause)
+    }
+}
+
+/// A server's answer.
+struct Reply {
+    /// Changes when the file does. Without it nothing is resumed.
+    validator: Option<String>,
+    /// The length of the whole file.
+    total: Option<u64>,
+    /// Where in the file `body` starts.
+    start: u64,
+    body: Box<dyn Read>,
+}
+
+fn seconds_from_env(name: &str, default: f64) -> Duration {
+    let seconds = std::env::var(name).ok().and_then(|text| text.parse().ok());
+    Duration::from_secs_f64(
+        seconds.filter(|seconds| (0.001..=3600.0).contains(seconds)).unwrap_or(default),
+    )
+}
+
+fn stall_timeout() -> Duration {
+    seconds_from_env("REA6_STALL_SECONDS", 30.0)
+}
+
+/// Says what is wrong with a download that has ended, if it is not a whole file of its format.
+pub(crate) type Inspect = fn(&File) -> Result<(), Flaw>;
+
+/// What an [`Inspect`] found.
+pub(crate) enum Flaw {
+    CutShort,
+    NotData(&'static str),
+}
+
+/// Fetches the archive's files into a cache.
+pub(crate) struct Downloader {
+    pub(crate) servers: Vec<Url>,
+    pub(crate) cache: Cache,
+    pub(crate) inspect: Inspect,
+}
+
+impl Downloader {
+    /// Opens a file, from the cache if it is there, unless the cached one is to be `replaced`.
+    pub(crate) fn open(&self, attribute: Attribute, month: Month, replace: bool) -> Result<File> {
+        let path = self.cache.path(attribute, month);
+        let mut failures = Vec::new();
+        for server in &self.servers {
+            let url = server.join(&format!("{attribute}/{}", atomic::name_of(&path)))?;
+            let shown = source::without_login(&url);
+            match self.with_retries(&url, &path, replace) {
+                Ok(file) => return Ok(file),
+                Err(Fault::Unreachable(cause)) => failures.push(format!("{shown} ({cause:#})")),
+                Err(Fault::Passing(cause, _)) => {
+                    return Err(cause
+                        .context(format!("gave up on {shown}; run again later, and it resumes")));
+                }
+                Err(Fault::Final(cause)) => {
+                    return Err(cause.context(format!("cannot download {shown}")));
+                }
+            }
+        }
+        Err(anyhow!(
+            "cannot reach {}; run `rea6 download` on a node that has a network, or plan with --download-job or --source DIR",
+            failures.join(" or ")
+        ))
+    }
+
+    fn with_retries(&self, url: &Url, path: &Path, replace: bool) -> Result<File, Fault> {
+        let (mut attempts, mut most_bytes, mut answered) = (0, 0, false);
+        loop {
+            // Checked each time, since another process may finish the same file meanwhile.
+            let foreign = match self.cache.open(path) {
+                _ if replace => None,
+                Cached::Ours(file) => return Ok(file),
+                Cached::Unrecorded(file) => Some(file),
+                Cached::Absent => None,
+            };
+            let mut kept_bytes = 0;
+            let fault = match self.attempt(url, path, foreign, &mut kept_bytes) {
+                Ok(file) => return Ok(file),
+                Err(fault) => fault,
+            };
+            attempts = if kept_bytes > most_bytes { 1 } else { attempts + 1 };
+            most_bytes = most_bytes.max(kept_bytes);
+            answered |= matches!(fault, Fault::Passing(..));
+            let limit = if answered { MAX_ATTEMPTS } else { MAX_UNREACHABLE_ATTEMPTS };
+            let (cause, asked) = match &fault {
+                Fault::Passing(cause, asked) if attempts < limit => {
+                    (cause, asked.unwrap_or_default())
+                }
+                Fault::Unreachable(cause) if attempts < limit => (cause, Duration::ZERO),
+                _ => return Err(fault),
+            };
+            // Jitter keeps the tasks of an array from coming back all at once.
+            let backoff = f64::from(1 << (attempts - 1)) * (0.5 + fastrand::f64());
+            let wait = (asked + seconds_from_env("REA6_RETRY_SECONDS", 0.5).mul_f64(backoff))
+                .min(MAX_WAIT);
+            progress::note(format_args!(
+                "{}: {cause:#}; trying again in {wait:.1?}",
+                atomic::name_of(path)
+            ));
+            thread::sleep(wait);
+        }
+    }
+
+    /// `foreign` is a file that something else left under the final name.
+    fn attempt(
+        &self,
+        url: &Url,
+        path: &Path,
+        foreign: Option<File>,
+        kept_bytes: &mut u64,
+    ) -> Result<File, Fault> {
+        let is_ftp = url.scheme() == "ftp";
+        let request = if is_ftp { ftp::request } else { http::request };
+        if let Some(file) = foreign {
+            let size = if is_ftp { ftp::size(url) } else { http::size(url) }?;
+            if size.is_some() && size == file.metadata().ok().map(|metadata| metadata.len()) {
+                self.cache.adopt(path, &file)?;
+                return Ok(file);
+            }
+        }
+
+        let earlier = Partial::claim(path, url);
+        let mut reply = request(url, earlier.as_ref().map_or(0, Partial::resume_offset))?;
+        let mut partial = match earlier {
+            Some(partial) if partial.continues_with(&reply) => partial,
+            stale => {
+                stale.into_iter().for_each(Partial::discard);
+                if reply.start > 0 {
+                    drop(reply);
+                    reply = request(url, 0)?;
+                }
+                Partial::create(path, url, &reply)?
+            }
+        };
+        let received =
+            receive(&mut reply, &mut partial, path).and_then(|()| self.check(&reply, &partial));
+        match received {
+            Ok(()) => partial.finish(path, &self.cache),
+            Err(fault) => {
+                *kept_bytes = partial.keep_if_resumable(&reply);
+                Err(fault)
+            }
+        }
+    }
+
+    fn check(&self, reply: &Reply, partial: &Partial) -> Result<(), Fault> {
+        let len = partial.len();
+        if let Some(total) = reply.total.filter(|&total| total != len) {
+            return Err(Fault::passing(anyhow!(
+                "the reply is cut off after {len} of {total} bytes"
+            )));
+        }
+        (self.inspect)(partial.file()).map_err(|flaw| match flaw {
+            _ if len == 0 => Fault::passing(anyhow!("the reply is empty")),
+            Flaw::CutShort => Fault::passing(anyhow!("the reply is cut off after {len} bytes")),
+            Flaw::NotData(what) => {
+                anyhow!("the server sent {what}, not weather data; check --source and any proxy")
+                    .into()
+            }
+        })
+    }
+}
+
+fn receive(reply: &mut Reply, partial: &mut Partial, path: &Path) -> Result<(), Fault> {
+    let too_large = || {
+        anyhow!(
+            "it is over {}, which no file of the archive is; check --source",
+            HumanBytes(MAX_FILE_BYTES)
+        )
+    };
+    let lacking = reply.total.map_or(0, |total| total.saturating_sub(reply.start));
+    if lacking > MAX_FILE_BYTES {
+        return Err(too_large().into());
+    }
+    atomic::check_room(path, lacking)?;
+    let resumed =
+        if reply.start > 0 { format!(", resuming at byte {}", reply.start) } else { String::new() };
+    progress::note(format_args!("fetching {}{resumed}", atomic::name_of(path)));
+    let meter = Meter::new(atomic::name_of(path), lacking as usize);
+    partial.rewind_to(reply.start);
+    let mut buffer = vec![0; 1 << 20];
+    while partial.len() <= MAX_FILE_BYTES {
+        let read = reply.body.read(&mut buffer).context("the transfer broke off or stalled");
+        match read.map_err(Fault::passing)? {
+            0 => return Ok(()),
+            len => {
+                partial.append(&buffer[..len]).with_context(|| atomic::cannot_write(path))?;
+                meter.advance(len);
+            }
+        }
+    }
+    Err(too_large().into())
+}

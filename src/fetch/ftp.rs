@@ -1,0 +1,89 @@
+//! FTP in passive mode, anonymous unless the URL has a login.
+
+use std::{
+    io::{self, Read},
+    net::{SocketAddr, TcpStream},
+};
+
+use anyhow::anyhow;
+use percent_encoding::percent_decode_str;
+use suppaftp::{FtpError, FtpStream, Mode, Status, types::FileType};
+use url::Url;
+
+use super::{CONNECT_TIMEOUT, Fault, Reply, stall_timeout};
+
+fn connect(address: SocketAddr) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?;
+    stream.set_read_timeout(Some(stall_timeout()))?;
+    Ok(stream)
+}
+
+impl From<FtpError> for Fault {
+    fn from(error: FtpError) -> Self {
+        match &error {
+            FtpError::UnexpectedResponse(response) if response.status.code() >= 500 => {
+                Self::Final(anyhow!(
+                    "the server answers {response}; check --source, and that it has this month"
+                ))
+            }
+            _ => Self::passing(error),
+        }
+    }
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().replace(['\r', '\n'], "")
+}
+
+/// A session that is ready for binary transfers, and the file's path.
+fn log_in(url: &Url) -> Result<(FtpStream, String), Fault> {
+    let reach = || {
+        let none = Err(io::ErrorKind::AddrNotAvailable.into());
+        url.socket_addrs(|| Some(21))?
+            .into_iter()
+            .fold(none, |found, address| found.or_else(|_| connect(address)))
+    };
+    let control = reach().map_err(|error: io::Error| Fault::Unreachable(error.into()))?;
+    let server = control.peer_addr().map_err(Fault::passing)?;
+    // Data goes to the server itself, whatever address its reply names.
+    let to_server = move |offered: SocketAddr| {
+        connect((server.ip(), offered.port()).into()).map_err(FtpError::ConnectionError)
+    };
+    let mut session = FtpStream::connect_with_stream(control)?.passive_stream_builder(to_server);
+    if server.is_ipv6() {
+        session.set_mode(Mode::ExtendedPassive);
+    }
+    let user = if url.username().is_empty() { "anonymous" } else { url.username() };
+    session.login(decoded(user), decoded(url.password().unwrap_or("anonymous@")))?;
+    session.transfer_type(FileType::Binary)?;
+    Ok((session, decoded(url.path().trim_start_matches('/'))))
+}
+
+pub(super) fn size(url: &Url) -> Result<Option<u64>, Fault> {
+    let (mut session, path) = log_in(url)?;
+    Ok(session.size(path).ok().map(|size| size as u64))
+}
+
+/// A transfer, with the control connection that must stay open beside it.
+struct Body<R> {
+    data: R,
+    _session: FtpStream,
+}
+
+impl<R: Read> Read for Body<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.data.read(buffer)
+    }
+}
+
+pub(super) fn request(url: &Url, offset: u64) -> Result<Reply, Fault> {
+    let (mut session, path) = log_in(url)?;
+    let total = session.size(&path).ok().map(|size| size as u64);
+    let modified = session.custom_command(format!("MDTM {path}"), &[Status::File]);
+    let validator = modified.ok().map(|response| response.to_string());
+    let in_file = offset > 0 && total.is_none_or(|total| offset < total);
+    let start =
+        if in_file && session.resume_transfer(offset as usize).is_ok() { offset } else { 0 };
+    let data = session.retr_as_stream(&path)?;
+    Ok(Reply { validator, total, start, body: Box::new(Body { data, _session: session }) })
+}

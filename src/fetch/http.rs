@@ -1,0 +1,133 @@
+//! HTTP and HTTPS, with the usual proxy variables and the system's certificates.
+
+use std::{
+    error::Error,
+    io,
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Context, anyhow};
+use reqwest::{
+    Method, StatusCode,
+    blocking::{Client, Response},
+    header::{self, HeaderName},
+};
+use url::Url;
+
+use super::{CONNECT_TIMEOUT, Fault, Reply, stall_timeout};
+
+fn send(method: Method, url: &Url, offset: u64) -> Result<Response, Fault> {
+    // Fails only if it has been done before.
+    #[allow(
+        deprecated,
+        reason = "public data needs no post-quantum secrecy, and ring builds in seconds"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = Client::builder()
+        .user_agent(concat!("rea6/", env!("CARGO_PKG_VERSION")))
+        .https_only(url.scheme() == "https")
+        .connect_timeout(CONNECT_TIMEOUT)
+        // In the blocking client this limits each read, not the whole transfer.
+        .timeout(stall_timeout())
+        .build()
+        .context("cannot set up HTTPS; set SSL_CERT_FILE to the system's certificates")?;
+    let mut request = client.request(method, url.clone());
+    if offset > 0 {
+        request = request.header(header::RANGE, format!("bytes={offset}-"));
+    }
+    request.send().map_err(|error| classify(error.without_url()))
+}
+
+fn is_tls_failure(error: &(dyn Error + 'static)) -> bool {
+    // `io::Error::source` skips the error that it wraps.
+    let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+    let next = wrapped.map(|inner| inner as &dyn Error).or(error.source());
+    error.is::<rustls::Error>() || next.is_some_and(is_tls_failure)
+}
+
+fn classify(error: reqwest::Error) -> Fault {
+    if is_tls_failure(&error) {
+        // Falling back here would hand the download to whoever broke the connection.
+        let advice = "the server's certificate or TLS set-up is not trusted; if your site has its own authority, set SSL_CERT_FILE";
+        Fault::Final(anyhow!(error).context(advice))
+    } else if error.is_connect() {
+        Fault::Unreachable(anyhow!("{}", anyhow!(error).root_cause()))
+    } else if error.is_redirect() || error.is_builder() {
+        Fault::Final(
+            anyhow!(error)
+                .context("the server redirects in a loop, or away from HTTPS; check --source"),
+        )
+    } else {
+        Fault::passing(error)
+    }
+}
+
+fn header(response: &Response, name: HeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = header(response, header::RETRY_AFTER)?;
+    let until = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
+    text.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(until)
+}
+
+fn refusal(response: &Response) -> Fault {
+    let status = response.status();
+    let passing =
+        [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT, StatusCode::NO_CONTENT];
+    if status.is_server_error() || passing.contains(&status) {
+        Fault::Passing(anyhow!("the server answers {status}"), retry_after(response))
+    } else {
+        Fault::Final(anyhow!(
+            "the server answers {status}; check --source, and that it has this month"
+        ))
+    }
+}
+
+fn content_length(response: &Response) -> Option<u64> {
+    header(response, header::CONTENT_LENGTH)?.parse().ok()
+}
+
+/// The file's size, if the server will tell.
+pub(super) fn size(url: &Url) -> Result<Option<u64>, Fault> {
+    let busy = [StatusCode::SERVICE_UNAVAILABLE, StatusCode::TOO_MANY_REQUESTS];
+    match send(Method::HEAD, url, 0) {
+        Ok(response) if busy.contains(&response.status()) => Err(refusal(&response)),
+        Ok(response) => {
+            Ok(content_length(&response).filter(|_| response.status() == StatusCode::OK))
+        }
+        Err(Fault::Passing(..)) => Ok(None),
+        Err(fault) => Err(fault),
+    }
+}
+
+/// The start and the whole length in `bytes 100-999/1000`.
+fn parse_content_range(text: &str) -> Option<(u64, Option<u64>)> {
+    let (range, total) = text.strip_prefix("bytes ")?.split_once('/')?;
+    Some((range.split_once('-')?.0.parse().ok()?, total.parse().ok()))
+}
+
+/// Asks for the file from `offset` on. The caller compares validators itself, which holds even
+/// against a server that ignores If-Range.
+pub(super) fn request(url: &Url, offset: u64) -> Result<Reply, Fault> {
+    let response = send(Method::GET, url, offset)?;
+    let (start, total) = match response.status() {
+        StatusCode::OK => (0, content_length(&response)),
+        StatusCode::PARTIAL_CONTENT => match header(&response, header::CONTENT_RANGE)
+            .and_then(parse_content_range)
+        {
+            Some(range) => range,
+            None if offset > 0 => return request(url, 0),
+            None => {
+                return Err(Fault::passing(anyhow!("the server sent a part without saying which")));
+            }
+        },
+        StatusCode::RANGE_NOT_SATISFIABLE if offset > 0 => return request(url, 0),
+        _ => return Err(refusal(&response)),
+    };
+    // A weak tag does not promise the same bytes.
+    let strong_tag = header(&response, header::ETAG).filter(|tag| !tag.starts_with("W/"));
+    let validator = strong_tag.or(header(&response, header::LAST_MODIFIED)).map(String::from);
+    Ok(Reply { validator, total, start, body: Box::new(response) })
+}

@@ -1,0 +1,157 @@
+//! A download under way, named `.FILE.SERVER_VERSION_LENGTH.OWNER.part`.
+//!
+//! A process claims one by renaming it. If its last owner is still alive, both then write the
+//! same bytes at the same offsets, which does no harm: nothing ever truncates a partial file.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow};
+use itertools::Itertools;
+use url::Url;
+
+use super::{Cache, Fault, Reply};
+use crate::atomic::{self, entries, folder_of, name_of, tag};
+
+const SUFFIX: &str = ".part";
+/// Long enough to resume after a weekend.
+const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub(super) struct Partial {
+    path: PathBuf,
+    file: File,
+    version: String,
+    /// 0 if the server did not say.
+    total: u64,
+    len: u64,
+}
+
+fn version_of(reply: &Reply) -> String {
+    reply.validator.as_ref().map_or_else(|| "none".into(), tag)
+}
+
+fn own_path(target: &Path, url: &Url, version: &str, total: u64) -> PathBuf {
+    target.with_file_name(format!(
+        ".{}.{}_{version}_{total}.{}{SUFFIX}",
+        name_of(target),
+        tag(url.as_str()),
+        atomic::owner()
+    ))
+}
+
+/// The partial files of a target, each with the label in its name.
+fn partials_of(target: &Path) -> impl Iterator<Item = (PathBuf, String)> {
+    let prefix = format!(".{}.", name_of(target));
+    entries(folder_of(target)).filter_map(move |path| {
+        let label = name_of(&path)
+            .strip_suffix(SUFFIX)?
+            .strip_prefix(&prefix)?
+            .split_once('.')?
+            .0
+            .to_owned();
+        Some((path, label))
+    })
+}
+
+impl Partial {
+    /// Takes over what an earlier attempt at this URL left.
+    pub(super) fn claim(target: &Path, url: &Url) -> Option<Self> {
+        let is_partial =
+            |path: &PathBuf| name_of(path).starts_with('.') && name_of(path).ends_with(SUFFIX);
+        for path in entries(folder_of(target)).filter(is_partial) {
+            if name_of(&path).contains(".grb.bz2.") && atomic::has_rested(&path, ABANDONED_AFTER) {
+                let _ = fs::remove_file(path);
+            }
+        }
+        partials_of(target).find_map(|(found, label)| {
+            let (server, version, total) = label.split('_').collect_tuple()?;
+            let total = total.parse().ok().filter(|_| server == tag(url.as_str()))?;
+            let file = File::options().read(true).write(true).open(&found).ok()?;
+            let path = own_path(target, url, version, total);
+            fs::rename(found, &path).ok()?;
+            Some(Self {
+                path,
+                version: version.into(),
+                total,
+                len: file.metadata().ok()?.len(),
+                file,
+            })
+        })
+    }
+
+    pub(super) fn create(target: &Path, url: &Url, reply: &Reply) -> Result<Self, Fault> {
+        if reply.start > 0 {
+            return Err(Fault::passing(anyhow!("the server sent a part when asked for the whole")));
+        }
+        let (version, total) = (version_of(reply), reply.total.unwrap_or(0));
+        let path = own_path(target, url, &version, total);
+        let file =
+            atomic::create_with_folders(&path).with_context(|| atomic::cannot_write(target))?;
+        Ok(Self { path, file, version, total, len: 0 })
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Where to ask from. A file that is whole asks for its last byte, to learn if it is current.
+    pub(super) fn resume_offset(&self) -> u64 {
+        if self.len == self.total { self.len.saturating_sub(1) } else { self.len }
+    }
+
+    /// Whether the reply is the rest of the very file that this is the start of.
+    pub(super) fn continues_with(&self, reply: &Reply) -> bool {
+        reply.validator.is_some()
+            && version_of(reply) == self.version
+            && reply.start == self.resume_offset()
+            && (self.total == 0 || reply.total.is_none_or(|total| total == self.total))
+    }
+
+    pub(super) fn rewind_to(&mut self, offset: u64) {
+        self.len = offset;
+    }
+
+    pub(super) fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(bytes, self.len)?;
+        self.len += bytes.len() as u64;
+        Ok(())
+    }
+
+    pub(super) fn discard(self) {
+        let _ = fs::remove_file(self.path);
+    }
+
+    /// After a failure: leaves the file for the next attempt if that can use it, and says how much.
+    pub(super) fn keep_if_resumable(self, reply: &Reply) -> u64 {
+        if reply.validator.is_some()
+            && self.len > 0
+            && reply.total.is_none_or(|total| self.len < total)
+        {
+            return self.len;
+        }
+        self.discard();
+        0
+    }
+
+    /// Gives the whole file its final name.
+    pub(super) fn finish(self, target: &Path, cache: &Cache) -> Result<File, Fault> {
+        self.file.sync_all().with_context(|| atomic::cannot_write(target))?;
+        cache.announce(target, &self.file)?;
+        fs::rename(&self.path, target)
+            .context("another process took over the download")
+            .map_err(Fault::passing)?;
+        for (leftover, _) in partials_of(target) {
+            let _ = fs::remove_file(leftover);
+        }
+        Ok(self.file)
+    }
+}

@@ -1,0 +1,45 @@
+//! GRIB edition 1: messages, what they hold, and their values.
+
+mod codes;
+mod field;
+mod frame;
+mod header;
+pub(crate) mod irregularities;
+
+pub(crate) use codes::version as eccodes_version;
+pub(crate) use field::Field;
+pub(crate) use frame::{Message, read_message};
+pub(crate) use header::{Header, HeaderReader};
+
+use crate::grid::MAX_CELLS;
+
+/// Why a message could not be read.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Read(#[from] std::io::Error),
+    #[error("its last GRIB message is cut off")]
+    CutOff,
+    #[error("a GRIB message is corrupt: {0}")]
+    Corrupt(&'static str),
+    #[error("it holds GRIB edition {0}, and COSMO-REA6 is edition 1")]
+    Edition(u8),
+    #[error("it holds over {0} bytes in a row that are not GRIB")]
+    Filler(usize),
+    #[error("it claims a grid of {columns} x {rows} cells, and the limit is {MAX_CELLS} cells")]
+    GridSize { columns: i64, rows: i64 },
+    #[error("it uses {0}, which COSMO-REA6 does not")]
+    Unsupported(&'static str),
+    #[error(
+        "ecCodes cannot read {0} from its header; if the file is sound, check the ecCodes installation"
+    )]
+    Key(String),
+}
+
+/// A big-endian number.
+fn unsigned(octets: &[u8]) -> usize {
+    octets.iter().fold(0, |number, &octet| number << 8 | usize::from(octet))
+}
+
+#[cfg(test)]
+mod tests;

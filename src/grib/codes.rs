@@ -1,0 +1,64 @@
+//! The few calls into ecCodes.
+//!
+//! They go through `eccodes-sys`, because the `eccodes` crate leaves a C stream open for every
+//! message that it reads from memory.
+#![allow(unsafe_code)]
+
+use std::{
+    ffi::CStr,
+    marker::PhantomData,
+    ptr::{NonNull, null_mut},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use eccodes_sys as sys;
+
+use super::Error;
+
+/// Not every build of ecCodes is thread-safe.
+static LOCK: Mutex<()> = Mutex::new(());
+
+/// A message as ecCodes sees it. Only one exists at a time.
+pub(super) struct Handle<'a> {
+    raw: NonNull<sys::codes_handle>,
+    message: PhantomData<&'a [u8]>,
+    _lock: MutexGuard<'static, ()>,
+}
+
+impl<'a> Handle<'a> {
+    pub(super) fn new(message: &'a [u8]) -> Result<Self, Error> {
+        let lock = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: null means the default context, and the message outlives the handle.
+        let raw = unsafe {
+            sys::codes_handle_new_from_message(
+                null_mut(),
+                message.as_ptr().cast(),
+                message.len() as _,
+            )
+        };
+        let raw = NonNull::new(raw).ok_or_else(|| Error::Key("anything".into()))?;
+        Ok(Self { raw, message: PhantomData, _lock: lock })
+    }
+
+    pub(super) fn long(&self, key: &CStr) -> Result<i64, Error> {
+        let mut value = 0;
+        // SAFETY: the handle is live, the key ends in a zero, and `value` is a C long.
+        let status =
+            unsafe { sys::codes_get_long(self.raw.as_ptr(), key.as_ptr(), &raw mut value) };
+        if status == 0 { Ok(value) } else { Err(Error::Key(key.to_string_lossy().into())) }
+    }
+}
+
+impl Drop for Handle<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live and is deleted once, before the lock is released.
+        unsafe { sys::codes_handle_delete(self.raw.as_ptr()) };
+    }
+}
+
+/// The version of the library in use.
+pub(crate) fn version() -> String {
+    // SAFETY: this only returns a constant.
+    let version = unsafe { sys::codes_get_api_version() };
+    format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100)
+}

@@ -1,0 +1,208 @@
+//! The values of a message with simple packing, cropped to a window.
+
+use multiversion::multiversion;
+
+use super::{
+    Error, Message,
+    frame::{BITMAP_HEADER_LEN, DATA_HEADER_LEN},
+    header::Scan,
+    unsigned,
+};
+use crate::grid::{Grid, Window};
+
+const MAX_BITS: usize = 32;
+/// Spherical harmonics, complex packing, or further flags.
+const NOT_SIMPLE: u8 = 0b1101_0000;
+/// Room for any real padding. It keeps a small grid from carrying megabytes.
+const MAX_SLACK_BYTES: usize = 16 << 10;
+
+/// The terms of `(code * binary + reference) * decimal`, in the order that ecCodes uses.
+#[derive(Clone, Copy)]
+struct Scale {
+    reference: f64,
+    binary: f64,
+    decimal: f64,
+}
+
+impl Scale {
+    fn of(message: &Message) -> Self {
+        let signed = |octets: &[u8]| {
+            let magnitude = (unsigned(octets) & 0x7fff) as i32;
+            if octets[0] & 0x80 == 0 { magnitude } else { -magnitude }
+        };
+        let data = message.section(&message.data);
+        let digits = signed(&message.section(&message.product)[26..28]);
+        // Step by step, to round as ecCodes does.
+        let decimal =
+            (0..digits.abs()).fold(1.0, |d, _| if digits > 0 { d / 10.0 } else { d * 10.0 });
+        Self { reference: ibm_float(&data[6..10]), binary: 2f64.powi(signed(&data[4..6])), decimal }
+    }
+
+    fn value(self, code: f64) -> f64 {
+        (code * self.binary + self.reference) * self.decimal
+    }
+}
+
+fn ibm_float(octets: &[u8]) -> f64 {
+    let magnitude =
+        unsigned(&octets[1..]) as f64 * 16f64.powi(i32::from(octets[0] & 0x7f) - 64 - 6);
+    if octets[0] & 0x80 == 0 { magnitude } else { 0.0 - magnitude }
+}
+
+enum Values {
+    Constant(f64),
+    /// The archive's usual form stays packed until a tile of it is needed.
+    Words {
+        bytes: Vec<u8>,
+        start: usize,
+        scale: Scale,
+    },
+    Unpacked(Vec<f64>),
+}
+
+/// One attribute at one hour.
+pub(crate) struct Field {
+    columns: usize,
+    values: Values,
+}
+
+impl Field {
+    /// An hour that the input lacks.
+    pub(crate) fn missing() -> Self {
+        Self { columns: 0, values: Values::Constant(f64::NAN) }
+    }
+
+    /// Keeps a window of a message that is on `grid`.
+    pub(crate) fn new(
+        message: Message,
+        grid: &Grid,
+        scan: Scan,
+        window: &Window,
+    ) -> Result<Self, Error> {
+        let packing = Packing::of(&message, grid.cells())?;
+        let Packing { scale, bits, codes, bitmap } = packing;
+        let values = match (bits, bitmap) {
+            // As in ecCodes, a constant field takes no decimal scale.
+            (0, None) => Values::Constant(scale.reference),
+            (16, None) if scan == Scan::default() && *window == grid.whole() => Values::Words {
+                start: message.data.start + DATA_HEADER_LEN,
+                bytes: message.bytes,
+                scale,
+            },
+            (16, None) if scan == Scan::default() => {
+                let rows: Vec<_> = word_rows(codes, grid.x.len, window).collect();
+                Values::Words { bytes: rows.concat(), start: 0, scale }
+            }
+            _ => Values::Unpacked(packing.unpack(grid, scan, window)),
+        };
+        Ok(Self { columns: window.x.len(), values })
+    }
+
+    /// False if the packing rules out negative values, which saves looking for them.
+    pub(crate) fn may_be_negative(&self) -> bool {
+        !matches!(&self.values, Values::Words { scale, .. } if scale.reference >= 0.0)
+    }
+
+    /// Writes the values of a part of the kept window, row by row.
+    pub(crate) fn unpack(&self, part: &Window, out: &mut [f64]) {
+        match &self.values {
+            Values::Constant(value) => out.fill(*value),
+            Values::Words { bytes, start, scale } => {
+                scale_words(&bytes[*start..], self.columns, part, *scale, out);
+            }
+            Values::Unpacked(values) => {
+                for (y, row) in part.y.clone().zip(out.chunks_mut(part.x.len())) {
+                    row.copy_from_slice(&values[y * self.columns..][part.x.clone()]);
+                }
+            }
+        }
+    }
+}
+
+fn word_rows<'a>(
+    words: &'a [u8],
+    columns: usize,
+    part: &'a Window,
+) -> impl Iterator<Item = &'a [u8]> {
+    part.y.clone().map(move |y| &words[2 * (y * columns + part.x.start)..][..2 * part.x.len()])
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn scale_words(words: &[u8], columns: usize, part: &Window, scale: Scale, out: &mut [f64]) {
+    for (row, out) in word_rows(words, columns, part).zip(out.chunks_mut(part.x.len())) {
+        for (word, out) in row.as_chunks().0.iter().zip(out) {
+            *out = scale.value(f64::from(u16::from_be_bytes(*word)));
+        }
+    }
+}
+
+/// A data section that is known to hold a code for every cell that has a value.
+#[derive(Clone, Copy)]
+struct Packing<'a> {
+    scale: Scale,
+    bits: usize,
+    codes: &'a [u8],
+    bitmap: Option<&'a [u8]>,
+}
+
+fn bit(bitmap: &[u8], index: usize) -> bool {
+    bitmap[index / 8] & (0x80 >> (index % 8)) != 0
+}
+
+impl<'a> Packing<'a> {
+    fn of(message: &'a Message, cells: usize) -> Result<Self, Error> {
+        let (header, codes) = message.section(&message.data).split_at(DATA_HEADER_LEN);
+        let (bits, scale) = (usize::from(header[10]), Scale::of(message));
+        if header[3] & NOT_SIMPLE != 0 {
+            return Err(Error::Unsupported("a packing other than simple packing"));
+        }
+        if bits > MAX_BITS || !(scale.value(2f64.powi(bits as i32)) as f32).is_finite() {
+            return Err(Error::Corrupt("its scale or bit width is impossible"));
+        }
+        let bitmap =
+            message.bitmap.as_ref().map(|range| &message.section(range)[BITMAP_HEADER_LEN..]);
+        if bitmap.is_some_and(|bitmap| bitmap.len() * 8 < cells) {
+            return Err(Error::Corrupt("its bitmap is smaller than its grid"));
+        }
+        let present =
+            bitmap.map_or(cells, |bitmap| (0..cells).filter(|&cell| bit(bitmap, cell)).count());
+        // The data section is padded to an even length at most, so more means a wrong bit width.
+        let spare = codes.len().checked_sub((present * bits).div_ceil(8));
+        let slack = message.bytes.len() - codes.len() - bitmap.map_or(0, |_| cells / 8);
+        if spare.is_none_or(|spare| spare > 8.max(present / 16)) || slack > MAX_SLACK_BYTES {
+            return Err(Error::Corrupt("its data does not fit its grid and bit width"));
+        }
+        Ok(Self { scale, bits, codes, bitmap })
+    }
+
+    fn value(&self, index: usize) -> f64 {
+        if self.bits == 0 {
+            return self.scale.reference;
+        }
+        let (start, end) = (index * self.bits, (index + 1) * self.bits);
+        let octets = unsigned(&self.codes[start / 8..end.div_ceil(8)]);
+        let code = (octets >> (end.next_multiple_of(8) - end)) & ((1 << self.bits) - 1);
+        self.scale.value(code as f64)
+    }
+
+    fn unpack(&self, grid: &Grid, scan: Scan, window: &Window) -> Vec<f64> {
+        let (rows, columns) = (grid.y.len, grid.x.len);
+        let mut values = vec![f64::NAN; window.cells()];
+        let present =
+            (0..grid.cells()).filter(|&cell| self.bitmap.is_none_or(|bitmap| bit(bitmap, cell)));
+        for (index, cell) in present.enumerate() {
+            let (y, x) = if scan.by_column {
+                (cell % rows, cell / rows)
+            } else {
+                (cell / columns, cell % columns)
+            };
+            let y = if scan.north_first { rows - 1 - y } else { y };
+            let x = if scan.east_first { columns - 1 - x } else { x };
+            if window.y.contains(&y) && window.x.contains(&x) {
+                values[(y - window.y.start) * window.x.len() + x - window.x.start] =
+                    self.value(index);
+            }
+        }
+        values
+    }
+}

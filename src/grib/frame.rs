@@ -1,0 +1,109 @@
+//! Cuts a stream into messages, and a message into sections.
+
+use std::{
+    io::{BufRead, Read},
+    ops::Range,
+};
+
+use super::{Error, unsigned};
+
+const INDICATOR: &[u8; 4] = b"GRIB";
+const END: &[u8; 4] = b"7777";
+const INDICATOR_LEN: usize = 8;
+pub(super) const PRODUCT_LEN: usize = 28;
+pub(super) const DATA_HEADER_LEN: usize = 11;
+pub(super) const BITMAP_HEADER_LEN: usize = 6;
+const LEAST_GRID_LEN: usize = 32;
+const HAS_GRID: u8 = 0x80;
+pub(super) const HAS_BITMAP: u8 = 0x40;
+/// Real filler pads a message to a record or a disk block.
+const MAX_FILLER: usize = 256 << 10;
+
+/// One message, whose sections are known to lie inside it.
+pub(crate) struct Message {
+    pub(super) bytes: Vec<u8>,
+    pub(super) product: Range<usize>,
+    pub(super) grid: Range<usize>,
+    pub(super) bitmap: Option<Range<usize>>,
+    pub(super) data: Range<usize>,
+}
+
+impl Message {
+    /// Takes each section's length from the section: they differ from file to file.
+    pub(crate) fn new(bytes: Vec<u8>) -> Result<Self, Error> {
+        let body = bytes.strip_suffix(END).ok_or(Error::Corrupt("it lacks its end marker"))?;
+        let mut start = INDICATOR_LEN;
+        let mut section = |least: usize| {
+            let len = body.get(start..start + 3).map_or(0, unsigned);
+            start += len;
+            let fits = len >= least && start <= body.len();
+            fits.then(|| start - len..start).ok_or(Error::Corrupt("a section's length is wrong"))
+        };
+        let product = section(PRODUCT_LEN)?;
+        let flags = body[product.start + 7];
+        if flags & HAS_GRID == 0 {
+            return Err(Error::Unsupported("a message without a grid section"));
+        }
+        let grid = section(LEAST_GRID_LEN)?;
+        let bitmap = (flags & HAS_BITMAP != 0).then(|| section(BITMAP_HEADER_LEN)).transpose()?;
+        let data = section(DATA_HEADER_LEN)?;
+        Ok(Self { bytes, product, grid, bitmap, data })
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub(super) fn section(&self, range: &Range<usize>) -> &[u8] {
+        &self.bytes[range.clone()]
+    }
+}
+
+/// Wraps sections in an indicator and an end marker.
+pub(super) fn assemble(sections: &[u8]) -> Vec<u8> {
+    let len = (INDICATOR_LEN + sections.len() + END.len()) as u32;
+    [INDICATOR, &len.to_be_bytes()[1..], &[1], sections, END].concat()
+}
+
+/// Reads the next message, passing over filler.
+pub(crate) fn read_message(input: &mut impl BufRead) -> Result<Option<Message>, Error> {
+    if !skip_to_indicator(input)? {
+        return Ok(None);
+    }
+    let mut bytes = INDICATOR.to_vec();
+    read_up_to(input, &mut bytes, INDICATOR_LEN)?;
+    if bytes[7] != 1 {
+        return Err(Error::Edition(bytes[7]));
+    }
+    let len = unsigned(&bytes[4..7]);
+    read_up_to(input, &mut bytes, len)?;
+    Message::new(bytes).map(Some)
+}
+
+fn read_up_to(input: &mut impl Read, bytes: &mut Vec<u8>, len: usize) -> Result<(), Error> {
+    let lacking = len.saturating_sub(bytes.len());
+    bytes.reserve_exact(lacking);
+    if input.take(lacking as u64).read_to_end(bytes)? < lacking {
+        Err(Error::CutOff)
+    } else {
+        Ok(())
+    }
+}
+
+fn skip_to_indicator(input: &mut impl BufRead) -> Result<bool, Error> {
+    let mut last = [0; 4];
+    for (skipped, byte) in input.bytes().enumerate() {
+        last = [last[1], last[2], last[3], byte?];
+        if &last == INDICATOR {
+            return Ok(true);
+        }
+        // Or a message with a damaged start would pass as filler, and its hour as a gap.
+        if &last == END && skipped > PRODUCT_LEN + LEAST_GRID_LEN {
+            return Err(Error::Corrupt("it lacks its start marker"));
+        }
+        if skipped > MAX_FILLER {
+            return Err(Error::Filler(MAX_FILLER));
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,162 @@
+//! What a message says that it is.
+//!
+//! ecCodes takes 0.3 ms a message and has to be locked, which would cap a 16-core job. So it
+//! reads each distinct form of header once, and only the time stamp is read for every message.
+
+use std::{collections::HashMap, ffi::CStr};
+
+use chrono::{NaiveDate, NaiveDateTime, TimeDelta};
+
+use super::{
+    Error, Message,
+    codes::Handle,
+    frame::{self, DATA_HEADER_LEN, HAS_BITMAP, PRODUCT_LEN},
+    unsigned,
+};
+use crate::{
+    grid::{Axis, Grid, MAX_CELLS, Point, wrap_longitude},
+    timings::{Runs, timed},
+};
+
+const ROTATED_LAT_LON: u8 = 10;
+const ROTATED_GRID_LEN: usize = 42;
+const TWO_OCTET_P1: u8 = 10;
+
+/// The order in which a message stores its cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Scan {
+    pub(super) east_first: bool,
+    pub(super) north_first: bool,
+    pub(super) by_column: bool,
+}
+
+/// The part of a header that does not change from hour to hour.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Header {
+    /// Table and parameter.
+    pub(crate) parameter: (i64, i64),
+    /// Level type and level.
+    pub(crate) level: (i64, i64),
+    /// `None` if it is not a rotated latitude/longitude grid.
+    pub(crate) grid: Option<Grid>,
+    pub(crate) scan: Scan,
+}
+
+/// Reads headers, and remembers the forms that it has seen.
+#[derive(Default)]
+pub(crate) struct HeaderReader(HashMap<Vec<u8>, Header>);
+
+impl HeaderReader {
+    pub(crate) fn read(&mut self, message: &Message) -> Result<Header, Error> {
+        let (form, rotated) = form_of(message);
+        if let Some(header) = self.0.get(&form) {
+            return Ok(*header);
+        }
+        let header = timed("ecCodes", Runs::Alone, || read_header(&Handle::new(&form)?, rotated))?;
+        self.0.insert(form, header);
+        Ok(header)
+    }
+}
+
+/// A copy of the message without its time, values, local extension and vertical coordinates.
+fn form_of(message: &Message) -> (Vec<u8>, bool) {
+    let mut product = message.section(&message.product)[..PRODUCT_LEN].to_vec();
+    product[..3].copy_from_slice(&[0, 0, PRODUCT_LEN as u8]);
+    product[7] &= !HAS_BITMAP;
+    product[12..].copy_from_slice(&[1, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 21, 0, 0, 0]);
+
+    let stored = message.section(&message.grid);
+    let rotated = stored[5] == ROTATED_LAT_LON && stored.len() >= ROTATED_GRID_LEN;
+    let mut grid = vec![0, 0, ROTATED_GRID_LEN as u8, 0, 255, ROTATED_LAT_LON];
+    if rotated {
+        grid.extend(&stored[6..ROTATED_GRID_LEN]);
+    }
+    grid.resize(ROTATED_GRID_LEN, 0);
+
+    let mut data = vec![0; DATA_HEADER_LEN + 1];
+    data[2] = data.len() as u8;
+    (frame::assemble(&[product, grid, data].concat()), rotated)
+}
+
+fn read_header(handle: &Handle<'_>, rotated: bool) -> Result<Header, Error> {
+    let scan = Scan {
+        east_first: handle.long(c"iScansNegatively")? == 1,
+        north_first: handle.long(c"jScansPositively")? == 0,
+        by_column: handle.long(c"jPointsAreConsecutive")? == 1,
+    };
+    Ok(Header {
+        parameter: (handle.long(c"table2Version")?, handle.long(c"indicatorOfParameter")?),
+        level: (handle.long(c"indicatorOfTypeOfLevel")?, handle.long(c"level")?),
+        grid: rotated.then(|| read_grid(handle, scan)).transpose()?,
+        scan,
+    })
+}
+
+/// Only the corners count: the archive's increments are missing, zero or rounded.
+fn read_grid(handle: &Handle<'_>, scan: Scan) -> Result<Grid, Error> {
+    let (columns, rows) = (handle.long(c"Ni")?, handle.long(c"Nj")?);
+    if !(1..=MAX_CELLS as i64).contains(&(columns * rows)) {
+        return Err(Error::GridSize { columns, rows });
+    }
+    if handle.long(c"angleOfRotationInDegrees")? != 0 {
+        return Err(Error::Unsupported("a grid turned about its pole"));
+    }
+    let degrees = |key: &CStr| handle.long(key).map(|thousandths| thousandths as f64 / 1000.0);
+    let axis = |first: &CStr, last: &CStr, len: i64, reversed: bool| {
+        let (first, last) = (wrap_longitude(degrees(first)?), wrap_longitude(degrees(last)?));
+        let (low, high) = if reversed { (last, first) } else { (first, last) };
+        let axis = Axis::between(low, high, len as usize);
+        if axis.step > 0.0 {
+            Ok(axis)
+        } else {
+            Err(Error::Corrupt("its corners contradict its scanning mode"))
+        }
+    };
+    Ok(Grid {
+        pole: Point {
+            lat: -degrees(c"latitudeOfSouthernPole")?,
+            lon: wrap_longitude(degrees(c"longitudeOfSouthernPole")? - 180.0),
+        },
+        y: axis(c"latitudeOfFirstGridPoint", c"latitudeOfLastGridPoint", rows, scan.north_first)?,
+        x: axis(
+            c"longitudeOfFirstGridPoint",
+            c"longitudeOfLastGridPoint",
+            columns,
+            scan.east_first,
+        )?,
+    })
+}
+
+impl Message {
+    /// The time range indicator, and P2.
+    pub(super) fn time_range(&self) -> (u8, u8) {
+        let product = self.section(&self.product);
+        (product[20], product[19])
+    }
+
+    /// The reference time plus P1. ecCodes 2.28 cannot work this out for DWD's indicator 13.
+    pub(super) fn valid_time(&self) -> Option<NaiveDateTime> {
+        let product = self.section(&self.product);
+        let octet = |number: usize| u32::from(product[number - 1]);
+        // The year 2000 is year 100 of century 20.
+        let year = (octet(25) as i32 - 1) * 100 + octet(13) as i32;
+        let day = NaiveDate::from_ymd_opt(year, octet(14), octet(15))?;
+        let p1 = unsigned(&product[18..if self.time_range().0 == TWO_OCTET_P1 { 20 } else { 19 }]);
+        let unit_minutes = match octet(18) {
+            0 => 1,
+            1 => 60,
+            2 => 24 * 60,
+            10 => 3 * 60,
+            11 => 6 * 60,
+            12 => 12 * 60,
+            13 => 15,
+            14 => 30,
+            _ if p1 == 0 => 0,
+            _ => return None,
+        };
+        Some(
+            day.and_hms_opt(octet(16), octet(17), 0)?
+                + TimeDelta::minutes(p1 as i64 * unit_minutes),
+        )
+    }
+}

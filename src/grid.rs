@@ -1,0 +1,315 @@
+//! Rotated latitude/longitude grids, and windows of them.
+
+mod area;
+
+use std::{fmt, ops::Range};
+
+pub use area::{Area, BoundingBox};
+use serde::{Deserialize, Serialize};
+
+/// GRIB 1 rounds corners to thousandths of a degree, and not always the same way.
+const HEADER_TOLERANCE: f64 = 0.002 + 1e-9;
+/// Six times the cells of REA6, and about the most that 16-bit GRIB 1 can hold.
+pub(crate) const MAX_CELLS: usize = 4_000_000;
+const EARTH_RADIUS_KM: f64 = 6371.229;
+
+/// The grid of COSMO-REA6.
+pub const REA6: Grid = Grid {
+    pole: Point { lat: 39.25, lon: -162.0 },
+    y: Axis { origin: -23.4025, step: 0.055, offset: 0, len: 824 },
+    x: Axis { origin: -28.4025, step: 0.055, offset: 0, len: 848 },
+};
+
+/// A unit vector from the earth's centre.
+pub type Direction = [f64; 3];
+
+/// The cosine of the angle between two directions.
+pub fn dot(a: Direction, b: Direction) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+/// A place, in degrees north and east.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Point {
+    pub lat: f64,
+    pub lon: f64,
+}
+
+impl Point {
+    /// The direction from the earth's centre to this place.
+    pub fn direction(self) -> Direction {
+        let (sin_lat, cos_lat) = self.lat.to_radians().sin_cos();
+        let (sin_lon, cos_lon) = self.lon.to_radians().sin_cos();
+        [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat]
+    }
+
+    fn from_direction([x, y, z]: Direction) -> Self {
+        Self { lat: z.clamp(-1.0, 1.0).asin().to_degrees(), lon: y.atan2(x).to_degrees() }
+    }
+
+    pub(crate) fn distance_km(self, other: Self) -> f64 {
+        dot(self.direction(), other.direction()).min(1.0).acos() * EARTH_RADIUS_KM
+    }
+}
+
+impl fmt::Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let north = if self.lat < 0.0 { 'S' } else { 'N' };
+        let east = if self.lon < 0.0 { 'W' } else { 'E' };
+        write!(f, "{:.4} {north}, {:.4} {east}", self.lat.abs(), self.lon.abs())
+    }
+}
+
+/// Brings a longitude into -180..180.
+pub(crate) fn wrap_longitude(lon: f64) -> f64 {
+    if (-180.0..180.0).contains(&lon) { lon } else { (lon + 180.0).rem_euclid(360.0) - 180.0 }
+}
+
+/// Evenly spaced rotated coordinates. A cut keeps the origin, so its numbers equal the whole's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Axis {
+    /// Where the uncut axis starts.
+    pub origin: f64,
+    /// Degrees from cell to cell.
+    pub step: f64,
+    /// The index of the first cell on the uncut axis.
+    pub offset: usize,
+    /// The number of cells.
+    pub len: usize,
+}
+
+impl Axis {
+    /// An axis between two cell centres. A single cell gets REA6's spacing.
+    pub(crate) fn between(first: f64, last: f64, len: usize) -> Self {
+        let step = if len > 1 { (last - first) / (len - 1) as f64 } else { REA6.x.step };
+        Self { origin: first, step, offset: 0, len }
+    }
+
+    /// The coordinate of a cell.
+    pub fn at(&self, index: usize) -> f64 {
+        self.origin + self.step * (self.offset + index) as f64
+    }
+
+    pub(crate) fn values(&self) -> Vec<f64> {
+        (0..self.len).map(|index| self.at(index)).collect()
+    }
+
+    /// The fractional index of a coordinate.
+    pub(crate) fn position(&self, coordinate: f64) -> f64 {
+        (coordinate - self.origin) / self.step - self.offset as f64
+    }
+
+    fn nearest(&self, coordinate: f64) -> Option<usize> {
+        let index = (self.position(coordinate) + 0.5).floor();
+        (0.0..self.len as f64).contains(&index).then_some(index as usize)
+    }
+
+    fn cut(&self, range: &Range<usize>) -> Self {
+        Self { offset: self.offset + range.start, len: range.len(), ..*self }
+    }
+
+    /// By how many cells this axis is shifted from another: 0 or half a cell, or else `None`.
+    fn shift_from(&self, other: &Self) -> Option<f64> {
+        let fits = |cells: f64, index: usize| {
+            (self.at(index) - other.at(index) - cells * other.step).abs() <= HEADER_TOLERANCE
+        };
+        let shifts = [0.0, 0.5, -0.5].into_iter().filter(|_| self.len == other.len);
+        shifts.into_iter().find(|&cells| fits(cells, 0) && fits(cells, self.len - 1))
+    }
+
+    fn snap(&self, lattice: &Self, staggered: bool) -> Option<Self> {
+        // COSMO staggers upwards, so an axis between two cells belongs to the lower.
+        let start = (lattice.position(self.at(0)) + 0.25).floor().max(0.0) as usize;
+        let snapped = lattice.cut(&(start..start + self.len));
+        self.shift_from(&snapped).filter(|&cells| staggered || cells == 0.0).map(|_| snapped)
+    }
+}
+
+/// Rows and columns of a grid.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Window {
+    pub y: Range<usize>,
+    pub x: Range<usize>,
+}
+
+impl Window {
+    pub(crate) fn cells(&self) -> usize {
+        self.y.len() * self.x.len()
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { y, x } = self;
+        write!(f, "y {} to {}, x {} to {}", y.start, y.end - 1, x.start, x.end - 1)
+    }
+}
+
+/// A rotated grid, south row first.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grid {
+    /// Where the rotated north pole lies.
+    pub pole: Point,
+    /// Rotated latitudes.
+    pub y: Axis,
+    /// Rotated longitudes.
+    pub x: Axis,
+}
+
+impl Grid {
+    /// The number of cells.
+    pub fn cells(&self) -> usize {
+        self.y.len * self.x.len
+    }
+
+    /// The window that holds every cell.
+    pub fn whole(&self) -> Window {
+        Window { y: 0..self.y.len, x: 0..self.x.len }
+    }
+
+    /// The part inside a window.
+    #[must_use]
+    pub fn cut(&self, window: &Window) -> Self {
+        Self { pole: self.pole, y: self.y.cut(&window.y), x: self.x.cut(&window.x) }
+    }
+
+    /// The rotated frame's three axes, in the geographic frame.
+    fn frame(&self) -> [Direction; 3] {
+        let Point { lat, lon } = self.pole;
+        let centre = Point { lat: 90.0 - lat, lon: lon + 180.0 };
+        [centre, Point { lat: 0.0, lon: lon + 270.0 }, self.pole].map(Point::direction)
+    }
+
+    /// The rotated coordinates of a place.
+    pub(crate) fn rotate(&self, place: Point) -> Point {
+        let direction = place.direction();
+        Point::from_direction(self.frame().map(|axis| dot(axis, direction)))
+    }
+
+    /// The place that has these rotated coordinates.
+    pub(crate) fn unrotate(&self, rotated: Point) -> Point {
+        Point::from_direction(leave_frame(self.frame(), rotated.direction()))
+    }
+
+    /// The centre of a cell.
+    pub fn centre(&self, y: usize, x: usize) -> Point {
+        self.unrotate(Point { lat: self.y.at(y), lon: self.x.at(x) })
+    }
+
+    /// The direction of every cell, row by row, at one sine and cosine a row and column.
+    pub fn directions(&self) -> Vec<Direction> {
+        let frame = self.frame();
+        let trig = |axis: Axis| axis.values().into_iter().map(|angle| angle.to_radians().sin_cos());
+        let columns: Vec<_> = trig(self.x).collect();
+        let mut directions = Vec::with_capacity(self.cells());
+        for (sin_lat, cos_lat) in trig(self.y) {
+            let rotated = columns.iter().map(|(sin, cos)| [cos_lat * cos, cos_lat * sin, sin_lat]);
+            directions.extend(rotated.map(|direction| leave_frame(frame, direction)));
+        }
+        directions
+    }
+
+    /// The centre of every cell, row by row.
+    pub(crate) fn centres(&self) -> Vec<Point> {
+        use rayon::prelude::*;
+        self.directions().into_par_iter().map(Point::from_direction).collect()
+    }
+
+    /// The row and column of the cell nearest to a place, if the place is on the grid.
+    pub fn nearest(&self, place: Point) -> Option<(usize, usize)> {
+        let rotated = self.rotate(place);
+        let x = self.x.nearest(rotated.lon)?;
+        // The nearest point of that column lies a little poleward of the place.
+        let across = (rotated.lon - self.x.at(x)).to_radians().cos();
+        let lat = (rotated.lat.to_radians().tan() / across).atan().to_degrees();
+        Some((self.y.nearest(lat)?, x))
+    }
+
+    fn has_pole(&self, pole: Point) -> bool {
+        (self.pole.lat - pole.lat).abs() <= HEADER_TOLERANCE
+            && wrap_longitude(self.pole.lon - pole.lon).abs() <= HEADER_TOLERANCE
+    }
+
+    /// How many cells (y, x) this grid is shifted from another, if by half a cell at most.
+    pub(crate) fn shift_from(&self, other: &Self) -> Option<[f64; 2]> {
+        let shift = [self.y.shift_from(&other.y)?, self.x.shift_from(&other.x)?];
+        self.has_pole(other.pole).then_some(shift)
+    }
+
+    /// Whether two grids have the same cells, within the rounding of a header.
+    pub(crate) fn matches(&self, other: &Self) -> bool {
+        self.shift_from(other) == Some([0.0; 2])
+    }
+
+    /// The exact REA6 cells that a rounded header means, or else the header's own.
+    pub(crate) fn snapped(&self, staggered: bool) -> Self {
+        match (self.y.snap(&REA6.y, staggered), self.x.snap(&REA6.x, staggered)) {
+            (Some(y), Some(x)) if self.has_pole(REA6.pole) => Self { pole: REA6.pole, y, x },
+            _ => *self,
+        }
+    }
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { y, x, .. } = self;
+        let (first, last) = (self.centre(0, 0), self.centre(y.len - 1, x.len - 1));
+        write!(f, "{} x {} cells from ({first}) to ({last})", x.len, y.len)
+    }
+}
+
+fn leave_frame(frame: [Direction; 3], [a, b, c]: Direction) -> Direction {
+    std::array::from_fn(|i| a * frame[0][i] + b * frame[1][i] + c * frame[2][i])
+}
+
+/// Cosine and sine of the angle from true north, clockwise, to the grid's north at a cell.
+pub(crate) fn grid_north(pole: Direction, cell: Direction) -> [f64; 2] {
+    let north = pole[2] - dot(pole, cell) * cell[2];
+    let east = cell[0] * pole[1] - cell[1] * pole[0];
+    let length = (north * north + east * east).sqrt();
+    [north / length, east / length]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn corners_are_where_dwd_has_them() {
+        for (y, x, lat, lon) in [
+            (0, 0, 21.95257, -10.07709),
+            (0, 847, 25.08103, 36.43260),
+            (823, 0, 60.20332, -44.66936),
+            (823, 847, 66.69604, 65.05790),
+        ] {
+            assert!(REA6.centre(y, x).distance_km(Point { lat, lon }) < 0.002);
+            assert_eq!(REA6.nearest(Point { lat, lon }), Some((y, x)));
+        }
+        assert_eq!(REA6.nearest(Point { lat: 52.10, lon: 5.18 }), Some((462, 374)));
+    }
+
+    #[test]
+    fn no_neighbour_is_nearer_than_the_nearest_cell() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..50_000 {
+            let place = Point { lat: 36.0 + 30.0 * rng.f64(), lon: -9.0 + 40.0 * rng.f64() };
+            let (y, x) = REA6.nearest(place).unwrap();
+            let distance = |y, x| REA6.centre(y, x).distance_km(place);
+            for (other_y, other_x) in itertools::iproduct!(y - 1..=y + 1, x - 1..=x + 1) {
+                assert!(distance(y, x) <= distance(other_y, other_x) + 1e-6);
+            }
+        }
+    }
+
+    #[test]
+    fn grid_north_agrees_with_proj() {
+        for (lat, lon, angle) in
+            [(52.10, 5.18, -9.900), (38.72, -9.14, -20.908), (60.17, 24.94, 5.445)]
+        {
+            let [cos, sin] = grid_north(REA6.pole.direction(), Point { lat, lon }.direction());
+            assert!((sin.atan2(cos).to_degrees() - angle).abs() < 0.001);
+        }
+    }
+}

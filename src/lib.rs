@@ -1,0 +1,65 @@
+//! Turns DWD's COSMO-REA6 archive into analysis-ready NetCDF-4.
+//!
+//! Most people want the `rea6` command. The library converts a month, and applies the
+//! [`transform`] that `rea6 fit` has learned.
+//!
+//! ```no_run
+//! use rea6::{Settings, calendar::Month, catalog::{self, Attribute}, convert::{Input, convert}};
+//!
+//! let settings = Settings {
+//!     source: "my mirror".into(),
+//!     variables: catalog::select(&["T".into()])?,
+//!     area: Some(rea6::grid::Area::country("NL")?),
+//!     complevel: 1,
+//!     keep_bits: None,
+//! };
+//! let input = Input::open(Attribute::T_2M, "T_2M.2D.201801.grb.bz2")?;
+//! convert(&settings, Month::new(2018, 1)?, vec![input], false, "january.nc".as_ref())?;
+//! # anyhow::Ok(())
+//! ```
+//!
+//! The work runs on rayon's global pool, so call it from a thread outside that pool.
+
+// Each group uses only the groups below it.
+pub mod cli;
+
+mod slurm;
+
+mod run;
+
+mod plan;
+
+pub mod convert;
+mod export;
+mod extract;
+mod fit;
+mod plot;
+
+mod series;
+mod verify;
+
+mod bz2;
+mod fetch;
+mod grib;
+mod store;
+
+pub mod calendar;
+pub mod catalog;
+pub mod grid;
+mod mean;
+pub mod sun;
+pub mod transform;
+
+mod atomic;
+mod pool;
+mod progress;
+mod resources;
+#[cfg(test)]
+mod testing;
+mod timings;
+
+pub use store::Settings;
+
+// The generator's encoder, which tests share, names this crate.
+#[cfg(test)]
+extern crate self as rea6;

@@ -1,0 +1,145 @@
+//! The work list: which months to make, from which files, with which settings.
+
+mod attempt;
+mod inventory;
+mod work_dir;
+
+use std::{
+    fs::{self, Permissions},
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, ensure};
+pub(crate) use attempt::{Attempt, Outcome};
+pub(crate) use inventory::{Finished, Inventory, MonthState};
+use itertools::{Itertools, iproduct};
+use serde::{Deserialize, Serialize};
+use url::Url;
+pub(crate) use work_dir::{WorkDir, shell_word};
+
+use crate::{
+    atomic::{self, Draft},
+    calendar::Month,
+    catalog::{self, Attribute},
+    fetch::Source,
+    store::Settings,
+};
+
+const FORMAT_VERSION: u64 = 1;
+
+/// How the work is done. None of it changes a month's values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
+pub(crate) struct Options {
+    /// The settings' source, with any login.
+    pub(crate) source: Source,
+    pub(crate) fallback_source: Option<Url>,
+    /// A folder that other plans may share.
+    pub(crate) download_dir: Option<PathBuf>,
+    pub(crate) allow_gaps: bool,
+    pub(crate) keep_grib: bool,
+    pub(crate) cleanup: bool,
+    /// Whether files made with other settings may be replaced.
+    pub(crate) force: bool,
+}
+
+/// One input file, and the array task that reads it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    attribute: Attribute,
+    month: Month,
+    task: usize,
+    file: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    format_version: u64,
+    pub(crate) settings: Settings,
+    pub(crate) options: Options,
+    pub(crate) shards: Vec<Shard>,
+}
+
+impl Plan {
+    pub(crate) fn new(settings: Settings, options: Options, months: &[Month]) -> Self {
+        let shards = iproduct!(months.iter().zip(1..), catalog::attributes(&settings.variables))
+            .map(|((&month, task), attribute)| Shard {
+                attribute,
+                month,
+                task,
+                file: attribute.file_name(month) + ".bz2",
+            })
+            .collect();
+        Self { format_version: FORMAT_VERSION, settings, options, shards }
+    }
+
+    pub(crate) fn load(dir: &WorkDir) -> Result<Self> {
+        let path = dir.plan();
+        let read = || {
+            let json: serde_json::Value = serde_json::from_slice(&fs::read(&path)?)?;
+            let version = json["format_version"].as_u64().context("it has no format version")?;
+            ensure!(
+                version == FORMAT_VERSION,
+                "it has format version {version}, which needs a newer rea6"
+            );
+            let plan: Self = serde_json::from_value(json)?;
+            let months = plan.months();
+            let expected = Self::new(plan.settings.clone(), plan.options.clone(), &months);
+            let consistent = plan.shards == expected.shards
+                && plan.options.source.to_string() == plan.settings.source;
+            ensure!(
+                consistent && !months.is_empty() && months.is_sorted(),
+                "its shards or source do not fit its settings"
+            );
+            Ok(plan)
+        };
+        read().with_context(|| {
+            format!("cannot use {}; run `rea6 plan --year YEAR`, or set --work-dir", path.display())
+        })
+    }
+
+    pub(crate) fn save(&self, dir: &WorkDir) -> Result<()> {
+        let draft = Draft::new(&dir.plan())?;
+        let mut file = draft.create()?;
+        if self.servers().iter().any(|url| url.password().is_some() || !url.username().is_empty()) {
+            file.set_permissions(Permissions::from_mode(0o600))?;
+        }
+        let text = serde_json::to_string_pretty(self)? + "\n";
+        file.write_all(text.as_bytes()).with_context(|| atomic::cannot_write(&dir.plan()))?;
+        draft.commit()
+    }
+
+    /// Stands for what each task number means. Job scripts carry it, so that they notice a change.
+    pub(crate) fn id(&self) -> String {
+        atomic::tag(format!("{} {}", self.settings, self.months().iter().join(" ")))
+    }
+
+    /// The months, in the order of their tasks.
+    pub(crate) fn months(&self) -> Vec<Month> {
+        self.shards.iter().map(|shard| shard.month).dedup().collect()
+    }
+
+    /// The months of each year.
+    pub(crate) fn years(&self) -> Vec<Vec<Month>> {
+        self.months().chunk_by(|a, b| a.year() == b.year()).map(<[Month]>::to_vec).collect()
+    }
+
+    pub(crate) fn month_of(&self, task: usize) -> Result<Month> {
+        let shard = self.shards.iter().find(|shard| shard.task == task);
+        shard.map(|shard| shard.month).with_context(|| {
+            format!("there is no task {task}; choose from 1 to {}", self.months().len())
+        })
+    }
+
+    pub(crate) fn attributes(&self) -> Vec<Attribute> {
+        catalog::attributes(&self.settings.variables)
+    }
+
+    /// The servers to try, in order. None for a local source.
+    pub(crate) fn servers(&self) -> Vec<Url> {
+        let Source::Server(url) = &self.options.source else { return Vec::new() };
+        [url].into_iter().chain(&self.options.fallback_source).cloned().collect()
+    }
+}

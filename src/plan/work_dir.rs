@@ -1,0 +1,90 @@
+//! Where things are in a work directory, and how to type a command for it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::calendar::{self, Month};
+
+/// A path as one word of a shell command.
+pub(crate) fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    // Only a NUL cannot be quoted, and no path has one.
+    shlex::try_quote(&text).unwrap_or_default().into_owned()
+}
+
+pub(crate) struct WorkDir(PathBuf);
+
+impl WorkDir {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let advice = || {
+            format!(
+                "there is no work directory {}; check --work-dir, or run `rea6 plan`",
+                path.display()
+            )
+        };
+        Ok(Self(path.canonicalize().with_context(advice)?))
+    }
+
+    /// Absolute, and free of links.
+    pub(crate) fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub(crate) fn plan(&self) -> PathBuf {
+        self.0.join("plan.json")
+    }
+
+    pub(crate) fn logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+
+    pub(crate) fn script(&self, name: &str) -> PathBuf {
+        self.0.join("slurm").join(name)
+    }
+
+    pub(crate) fn downloads(&self) -> PathBuf {
+        self.0.join("download")
+    }
+
+    pub(crate) fn unpacked(&self) -> PathBuf {
+        self.0.join("decompress")
+    }
+
+    pub(crate) fn month_file(&self, month: Month) -> PathBuf {
+        self.0.join("months").join(calendar::file_name(&[month]))
+    }
+
+    pub(super) fn outputs(&self) -> PathBuf {
+        self.0.join("output")
+    }
+
+    /// The conventional output for these months of one year.
+    pub(crate) fn output(&self, months: &[Month]) -> PathBuf {
+        self.outputs().join(calendar::file_name(months))
+    }
+
+    /// A folder of rea6's own small records.
+    pub(super) fn records(&self, kind: &str) -> PathBuf {
+        self.0.join(".rea6").join(kind)
+    }
+
+    /// A path as a shell word, relative to the current folder if it lies in it.
+    pub(crate) fn shown(path: &Path) -> String {
+        let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+        let relative = relative.filter(|path| {
+            path.to_str().is_some_and(|text| !text.is_empty() && !text.starts_with('-'))
+        });
+        shell_word(relative.unwrap_or(path))
+    }
+
+    /// What to type to run a rea6 command on this directory from here.
+    pub(crate) fn command(&self, words: &str) -> String {
+        let default = std::env::var_os("COSMO_WORK_DIR").map_or(".".into(), PathBuf::from);
+        if default.canonicalize().is_ok_and(|default| default == self.0) {
+            format!("rea6 {words}")
+        } else {
+            format!("rea6 {words} --work-dir {}", Self::shown(&self.0))
+        }
+    }
+}

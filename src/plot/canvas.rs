@@ -1,0 +1,171 @@
+//! Lines, text and cells of colour on a white sheet.
+
+use std::sync::LazyLock;
+
+use ab_glyph::{Font, FontRef, PxScale, ScaleFont};
+use anyhow::{Context, Result};
+use tiny_skia::{Color, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
+
+static FONT: LazyLock<FontRef<'static>> = LazyLock::new(|| {
+    FontRef::try_from_slice(dejavu::sans::regular()).expect("the embedded font is valid")
+});
+
+pub(super) type Rgb = [u8; 3];
+pub(super) const INK: Rgb = [25, 25, 25];
+pub(super) const GREY: Rgb = [105, 105, 105];
+pub(super) const WHITE: Rgb = [255; 3];
+pub(super) const LABEL_SIZE: f32 = 18.0;
+
+/// A rectangle of whole pixels.
+#[derive(Clone, Copy)]
+pub(super) struct Frame {
+    pub(super) left: f32,
+    pub(super) top: f32,
+    pub(super) width: f32,
+    pub(super) height: f32,
+}
+
+impl Frame {
+    pub(super) fn right(&self) -> f32 {
+        self.left + self.width
+    }
+
+    pub(super) fn bottom(&self) -> f32 {
+        self.top + self.height
+    }
+
+    /// The pixel at these shares of the width and height, from the bottom left.
+    pub(super) fn at(&self, across: f64, up: f64) -> (f32, f32) {
+        (self.left + across as f32 * self.width, self.bottom() - up as f32 * self.height)
+    }
+}
+
+/// Which part of a text stands at the given x: 0 is its left end, and 1 its right.
+pub(super) type Anchor = f32;
+
+/// A path through the points, broken wherever there is none.
+pub(super) fn polyline(points: impl IntoIterator<Item = Option<(f32, f32)>>) -> Option<Path> {
+    let (mut builder, mut pen_down) = (PathBuilder::new(), false);
+    for point in points {
+        match point {
+            Some((x, y)) if pen_down => builder.line_to(x, y),
+            Some((x, y)) => builder.move_to(x, y),
+            None => {}
+        }
+        pen_down = point.is_some();
+    }
+    builder.finish()
+}
+
+pub(super) struct Canvas(pub(super) Pixmap);
+
+impl Canvas {
+    pub(super) fn new(width: f32, height: f32) -> Result<Self> {
+        let mut pixmap =
+            Pixmap::new(width as u32, height as u32).context("the picture has no size")?;
+        pixmap.fill(Color::WHITE);
+        Ok(Self(pixmap))
+    }
+
+    pub(super) fn png(&self) -> Result<Vec<u8>> {
+        Ok(self.0.encode_png()?)
+    }
+
+    fn blend(&mut self, x: i32, y: i32, colour: Rgb, cover: f32) {
+        let (width, height) = (self.0.width() as i32, self.0.height() as i32);
+        if (0..width).contains(&x) && (0..height).contains(&y) {
+            for (old, new) in
+                self.0.data_mut()[4 * (y * width + x) as usize..].iter_mut().zip(colour)
+            {
+                *old = (f32::from(*old) * (1.0 - cover) + f32::from(new) * cover + 0.5) as u8;
+            }
+        }
+    }
+
+    /// Colours each pixel of a frame by its shares of the width and height, from the bottom left.
+    pub(super) fn fill(&mut self, frame: Frame, colour_at: impl Fn(f32, f32) -> Rgb) {
+        for (row, column) in itertools::iproduct!(0..frame.height as i32, 0..frame.width as i32) {
+            let colour = colour_at(
+                (column as f32 + 0.5) / frame.width,
+                1.0 - (row as f32 + 0.5) / frame.height,
+            );
+            self.blend(frame.left as i32 + column, frame.top as i32 + row, colour, 1.0);
+        }
+    }
+
+    pub(super) fn stroke(
+        &mut self,
+        path: Option<&Path>,
+        [red, green, blue]: Rgb,
+        opacity: u8,
+        width: f32,
+    ) {
+        let mut paint = Paint::default();
+        paint.set_color_rgba8(red, green, blue, opacity);
+        let stroke = Stroke { width, line_join: tiny_skia::LineJoin::Bevel, ..Stroke::default() };
+        path.into_iter().for_each(|path| {
+            self.0.stroke_path(path, &paint, &stroke, Transform::identity(), None)
+        });
+    }
+
+    pub(super) fn line(&mut self, from: (f32, f32), to: (f32, f32), colour: Rgb) {
+        self.stroke(polyline([Some(from), Some(to)]).as_ref(), colour, 255, 1.2);
+    }
+
+    pub(super) fn outline(&mut self, frame: Frame) {
+        let corners = [(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.0, 0.0)];
+        self.stroke(
+            polyline(corners.map(|(across, up)| Some(frame.at(across, up)))).as_ref(),
+            INK,
+            255,
+            1.2,
+        );
+    }
+
+    /// Writes one line with its middle at height `y`. It shrinks if it would leave the sheet.
+    pub(super) fn text(
+        &mut self,
+        text: &str,
+        (x, y): (f32, f32),
+        anchor: Anchor,
+        size: f32,
+        colour: Rgb,
+    ) {
+        let width_at = |size| {
+            text.chars()
+                .map(|c| FONT.as_scaled(PxScale::from(size)).h_advance(FONT.glyph_id(c)))
+                .sum::<f32>()
+        };
+        let room = if anchor == 0.0 { self.0.width() as f32 - x - 6.0 } else { f32::INFINITY };
+        let size = size * (room / width_at(size)).clamp(0.1, 1.0);
+        let (font, mut pen) = (FONT.as_scaled(PxScale::from(size)), x - anchor * width_at(size));
+        for id in text.chars().map(|c| FONT.glyph_id(c)) {
+            if let Some(glyph) = FONT
+                .outline_glyph(id.with_scale_and_position(size, (pen, (y + 0.3 * size).round())))
+            {
+                let corner = glyph.px_bounds().min;
+                glyph.draw(|x, y, cover| {
+                    self.blend(
+                        corner.x as i32 + x as i32,
+                        corner.y as i32 + y as i32,
+                        colour,
+                        cover.min(1.0),
+                    )
+                });
+            }
+            pen += font.h_advance(id);
+        }
+    }
+
+    /// A mark and a label under a frame.
+    pub(super) fn tick_below(&mut self, frame: Frame, x: f32, label: &str) {
+        self.line((x, frame.bottom()), (x, frame.bottom() + 5.0), INK);
+        self.text(label, (x, frame.bottom() + 20.0), 0.5, LABEL_SIZE, INK);
+    }
+
+    /// A mark and a label left of a frame.
+    pub(super) fn tick_left(&mut self, frame: Frame, y: f32, label: &str) {
+        self.line((frame.left - 5.0, y), (frame.left, y), INK);
+        self.text(label, (frame.left - 9.0, y), 1.0, LABEL_SIZE, INK);
+    }
+}

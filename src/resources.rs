@@ -1,0 +1,55 @@
+//! The cores and memory that this process may use: the job's allocation, not the node's.
+
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+const MIB: u64 = 1 << 20;
+/// What a conversion needs on any number of threads, and for each thread, with some to spare.
+const BASE_BYTES: u64 = 400 * MIB;
+const THREAD_BYTES: u64 = 24 * MIB;
+pub(crate) const MAX_THREADS: usize = 1024;
+
+pub(crate) struct Resources {
+    pub(crate) threads: usize,
+    /// What decided the number of threads.
+    pub(crate) reason: &'static str,
+    pub(crate) memory_bytes: u64,
+}
+
+fn from_env(name: &str) -> Option<u64> {
+    std::env::var(name).ok()?.trim().parse().ok().filter(|&number| number > 0)
+}
+
+impl Resources {
+    /// `--threads` is taken as it is. `COSMO_NCORES` may date from another machine, so the
+    /// allocation caps it.
+    pub(crate) fn detect(flag: Option<usize>, ncores: Option<usize>) -> Self {
+        let allocated = from_env("SLURM_CPUS_PER_TASK").or_else(|| from_env("SLURM_CPUS_ON_NODE"));
+        let per_cpu = from_env("SLURM_MEM_PER_CPU")
+            .zip(allocated)
+            .map(|(mib, cpus)| mib.saturating_mul(cpus));
+        let memory_bytes = from_env("SLURM_MEM_PER_NODE")
+            .or(per_cpu)
+            .map_or_else(machine_memory, |mib| mib.saturating_mul(MIB));
+        let allocated = allocated.map(|cpus| (cpus as usize, "the Slurm allocation"));
+        let machine = || {
+            (std::thread::available_parallelism().map_or(1, usize::from), "this machine's cores")
+        };
+        let cores = allocated
+            .into_iter()
+            .chain(ncores.map(|n| (n, "COSMO_NCORES")))
+            .min()
+            .unwrap_or_else(machine);
+        let affordable =
+            ((memory_bytes.saturating_sub(BASE_BYTES) / THREAD_BYTES) as usize, "the memory");
+        let (threads, reason) =
+            flag.map_or(cores.min(affordable), |threads| (threads, "--threads"));
+        Self { threads: threads.clamp(1, MAX_THREADS), reason, memory_bytes }
+    }
+}
+
+fn machine_memory() -> u64 {
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
+    );
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+}

@@ -1,0 +1,260 @@
+//! Joins months along time by copying their compressed chunks.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use anyhow::{Result, bail, ensure};
+use itertools::{Itertools, iproduct};
+
+use super::Inputs;
+use crate::{
+    atomic,
+    calendar::{Month, describe_hours, describe_months},
+    plan::{Attempt, Finished, Inventory, MonthState, Plan, WorkDir},
+    progress::{Meter, note},
+    store::{Contents, Reader, Record, Totals, Writer},
+    verify,
+};
+
+/// The name under which attempts at a merge are recorded.
+pub(crate) const MERGE_SUBJECT: &str = "merge";
+
+#[derive(Default)]
+pub(crate) struct MergeOptions {
+    /// One file for all months, in place of one a year.
+    pub(crate) output: Option<PathBuf>,
+    pub(crate) force: bool,
+    pub(crate) verify: bool,
+    pub(crate) cleanup: bool,
+}
+
+/// One output, and for each of its months the file that holds it.
+struct Join {
+    target: PathBuf,
+    record: Record,
+    sources: Vec<PathBuf>,
+    /// The size of those sources that are month files.
+    least_bytes: u64,
+}
+
+/// Returns the merged files. Nothing is written unless every month of the plan is there.
+pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<Vec<PathBuf>> {
+    let months = find_months(dir, plan)?;
+    let joins: Vec<Join> = if let Some(output) = &options.output {
+        vec![Join::new(dir, std::path::absolute(output)?, &months)?]
+    } else {
+        let years = months
+            .chunk_by(|a, b| a.record.months[0].month.year() == b.record.months[0].month.year());
+        years
+            .zip(plan.years())
+            .map(|(found, months)| Join::new(dir, dir.output(&months), found))
+            .try_collect()?
+    };
+    let current: Vec<bool> =
+        joins.iter().map(|join| join.is_current(plan, options)).try_collect()?;
+
+    Attempt::record(dir, &plan.id(), MERGE_SUBJECT, || {
+        for (join, current) in joins.iter().zip(current) {
+            if options.output.is_some() {
+                Inventory::remember_output(dir, &join.target)?;
+            }
+            if current {
+                note(format_args!("{} is up to date", WorkDir::shown(&join.target)));
+            } else {
+                join.write()?;
+            }
+        }
+        if options.verify || options.cleanup {
+            joins.iter().try_for_each(|join| verify_output(&join.target))?;
+        }
+        if options.cleanup {
+            clean_up(dir, plan, &joins)?;
+        }
+        Ok(joins.iter().map(|join| join.target.clone()).collect())
+    })
+}
+
+fn find_months(dir: &WorkDir, plan: &Plan) -> Result<Vec<Finished>> {
+    let inventory = Inventory::scan(dir, &plan.settings);
+    let (mut found, mut missing, mut blocked) = (Vec::new(), Vec::new(), None);
+    for (month, task) in plan.months().into_iter().zip(1..) {
+        match inventory.month(month) {
+            MonthState::Done(file) => found.push(*file),
+            MonthState::Missing => missing.push((month, task)),
+            MonthState::Blocked(reason) => {
+                blocked.get_or_insert(reason);
+                missing.push((month, task));
+            }
+        }
+    }
+    if missing.is_empty() {
+        return Ok(found);
+    }
+    let force = if blocked.is_some() { " --force" } else { "" };
+    let here = match missing[..] {
+        [(_, task)] => format!("task {task}{force}"),
+        _ => format!("run --resume{force}"),
+    };
+    bail!(
+        "nothing was merged, because months are missing: {}{}\nMake them on Slurm with:   {}\nor on this machine with:   {}",
+        describe_months(missing.iter().map(|(month, _)| *month)),
+        blocked.map(|reason| format!("\n{reason}")).unwrap_or_default(),
+        dir.command(&format!("submit{force}")),
+        dir.command(&here),
+    )
+}
+
+impl Join {
+    fn new(dir: &WorkDir, target: PathBuf, months: &[Finished]) -> Result<Self> {
+        let first = &months[0];
+        if let Some(other) =
+            months.iter().find(|other| !other.record.grid.matches(&first.record.grid))
+        {
+            bail!(
+                "{} and {} are on different grids ({}, and {}); take all months from one archive, or plan them apart",
+                first.path.display(),
+                other.path.display(),
+                first.record.grid,
+                other.record.grid
+            );
+        }
+        let entries = months.iter().flat_map(|found| found.record.months.clone()).collect();
+        let sources = months.iter().map(|found| found.path.clone()).collect();
+        let month_files = months
+            .iter()
+            .filter(|found| found.path == dir.month_file(found.record.months[0].month));
+        let least_bytes =
+            month_files.filter_map(|found| found.path.metadata().ok()).map(|file| file.len()).sum();
+        Ok(Self {
+            target,
+            record: Record { months: entries, ..first.record.clone() },
+            sources,
+            least_bytes,
+        })
+    }
+
+    /// Whether the target holds these very months already. An error if writing would lose data.
+    fn is_current(&self, plan: &Plan, options: &MergeOptions) -> Result<bool> {
+        let shown = self.target.display();
+        ensure!(!self.target.is_dir(), "{shown} is a folder; give --output a file name");
+        if options.force || !self.target.exists() {
+            return Ok(false);
+        }
+        let is_wanted = |month: Month| self.record.months.iter().any(|entry| entry.month == month);
+        let reason = match Finished::read(&self.target, &plan.settings) {
+            Ok(found) if found.record.months.iter().all(|entry| is_wanted(entry.month)) => {
+                return Ok(found.record == self.record);
+            }
+            Ok(_) => format!("{shown} holds months that this plan lacks"),
+            Err(_) if plan.options.force && options.output.is_none() => return Ok(false),
+            Err(reason) => reason,
+        };
+        bail!("{reason}; add --force to replace it, or choose another --output")
+    }
+
+    fn write(&self) -> Result<()> {
+        let (start, record) = (Instant::now(), &self.record);
+        atomic::check_room(&self.target, self.least_bytes)?;
+        let hours = record.hours();
+        let (draft, _) =
+            Writer::draft(&self.target, &record.settings, &record.grid, &hours, |writer| {
+                let meter = Meter::new(
+                    format_args!("merging {}", atomic::name_of(&self.target)),
+                    record.months.len(),
+                );
+                let mut totals =
+                    vec![Vec::with_capacity(hours.len()); record.settings.variables.len()];
+                let by_source = self.sources.iter().zip(&record.months).chunk_by(|(path, _)| *path);
+                for (path, entries) in &by_source {
+                    let months = entries.map(|(_, entry)| entry.month).collect_vec();
+                    copy_months(path, &months, writer, &mut totals)?;
+                    meter.advance(months.len());
+                }
+                Ok((record.clone(), totals))
+            })?;
+        draft.commit()?;
+        note(format_args!(
+            "merged {} hours in {:.1?}: {}",
+            hours.len(),
+            start.elapsed(),
+            WorkDir::shown(&self.target)
+        ));
+        let gaps = record.gaps();
+        if !gaps.is_empty() {
+            note(format_args!("it has gaps, which are NaN: {}", describe_hours(gaps)));
+        }
+        Ok(())
+    }
+}
+
+/// Appends months of one file. `totals` grows with the output, and so tells where it ends.
+fn copy_months(
+    path: &Path,
+    months: &[Month],
+    writer: &Writer<'_>,
+    totals: &mut [Vec<Totals>],
+) -> Result<()> {
+    let contents = Contents::read(path)?;
+    let (reader, variables) = (Reader::open(&contents)?, &contents.record.settings.variables);
+    // Having totals also means having rea6's own chunk shape and filters.
+    let recorded: Option<Vec<_>> =
+        variables.iter().map(|variable| reader.totals(variable)).collect();
+    let Some(recorded) = recorded.filter(|_| contents.is_uncut()) else {
+        bail!(
+            "another tool has changed the axes, chunks or filters of {}; remove it and make it again",
+            path.display()
+        );
+    };
+    let tiles = reader.layout.tiles(&contents.grid.whole());
+    for month in months {
+        let (from, to) =
+            (contents.hours.partition_point(|&hour| hour < month.first_hour()), totals[0].len());
+        let layers = (0..month.hour_count()).step_by(reader.layout.hours);
+        for (step, tile, (index, variable)) in
+            iproduct!(layers, &tiles, variables.iter().enumerate())
+        {
+            let stored =
+                reader.stored_chunk(variable, [from + step, tile.y.start, tile.x.start])?;
+            writer.write_chunk(index, [to + step, tile.y.start, tile.x.start], &stored)?;
+        }
+        for (totals, recorded) in totals.iter_mut().zip(&recorded) {
+            totals.extend(&recorded[from..][..month.hour_count()]);
+        }
+    }
+    Ok(())
+}
+
+fn verify_output(path: &Path) -> Result<()> {
+    let verdict = verify::verify(&Contents::read(path)?, None)?;
+    let shown = WorkDir::shown(path);
+    if let Some(failure) = verdict.first_failure() {
+        bail!(
+            "{shown} fails verification, and nothing was deleted: {failure}; see `rea6 verify {shown}`"
+        );
+    }
+    note(format_args!(
+        "{shown} passes verification, with {} suspect values",
+        verdict.suspect_count
+    ));
+    Ok(())
+}
+
+fn clean_up(dir: &WorkDir, plan: &Plan, joins: &[Join]) -> Result<()> {
+    let inputs = Inputs::new(dir, plan);
+    let targets =
+        joins.iter().map(|join| join.target.canonicalize()).collect::<Result<Vec<_>, _>>()?;
+    for (source, entry) in
+        joins.iter().flat_map(|join| join.sources.iter().zip(&join.record.months))
+    {
+        inputs.clean_up(entry.month)?;
+        let is_target = source.canonicalize().is_ok_and(|source| targets.contains(&source));
+        if *source == dir.month_file(entry.month) && !is_target && !inputs.is_protected(source) {
+            atomic::remove_file(source)?;
+            let _ = std::fs::remove_dir(atomic::folder_of(source));
+        }
+    }
+    note("removed this work directory's month files and downloads");
+    Ok(())
+}

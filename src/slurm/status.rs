@@ -1,0 +1,220 @@
+//! Where each month stands. Files decide what is done; the queue and the logs explain the rest.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{
+    Stage, job_tag,
+    queue::{self, Job},
+};
+use crate::{
+    calendar::Month,
+    plan::{Attempt, Inventory, MonthState, Outcome, Plan, WorkDir},
+    run::MERGE_SUBJECT,
+    store::MonthRecord,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Done,
+    Running,
+    Queued,
+    Failed,
+    NotStarted,
+}
+
+/// The state of a month or of the merge, and what is known about it.
+#[derive(Debug, Serialize)]
+pub(crate) struct Standing {
+    pub(crate) state: State,
+    pub(crate) reason: Option<String>,
+    pub(crate) log: Option<PathBuf>,
+    pub(crate) job: Option<u64>,
+    pub(crate) files: Vec<PathBuf>,
+}
+
+impl Standing {
+    fn new(state: State) -> Self {
+        Self { state, reason: None, log: None, job: None, files: Vec::new() }
+    }
+
+    fn failed(reason: String) -> Self {
+        Self { reason: Some(reason), ..Self::new(State::Failed) }
+    }
+
+    pub(super) fn is_under_way(&self) -> bool {
+        matches!(self.state, State::Running | State::Queued)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct MonthStatus {
+    pub(crate) month: Month,
+    pub(crate) task: usize,
+    #[serde(flatten)]
+    pub(crate) standing: Standing,
+    /// Whether a file with other settings is in the way.
+    #[serde(skip)]
+    pub(super) blocked: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Status {
+    pub(crate) months: Vec<MonthStatus>,
+    pub(crate) merge: Standing,
+    /// Why the queue could not be read.
+    pub(crate) queue_error: Option<String>,
+    /// The command to type next.
+    pub(crate) next: String,
+    #[serde(skip)]
+    pub(super) jobs: Vec<Job>,
+}
+
+struct Evidence<'a> {
+    dir: &'a WorkDir,
+    plan_id: String,
+    tag: String,
+    jobs: &'a [Job],
+}
+
+fn last_line(log: &Path) -> Option<String> {
+    let text = std::fs::read(log).ok()?;
+    String::from_utf8_lossy(&text).lines().rfind(|line| !line.trim().is_empty()).map(String::from)
+}
+
+impl Evidence<'_> {
+    /// The standing of work whose file is not there.
+    fn unfinished(&self, stage: Stage, task: Option<usize>, subject: &str) -> Standing {
+        let log = self.dir.logs().join(stage.log_name(&self.tag, &task.unwrap_or(0).to_string()));
+        let log = log.exists().then_some(log);
+        let job = self
+            .jobs
+            .iter()
+            .filter(|job| job.stage == stage && job.task == task)
+            .max_by_key(|job| (job.is_live(), job.id));
+        let attempt = Attempt::last(self.dir, &self.plan_id, subject);
+        let last_words = || log.as_deref().and_then(last_line);
+        let standing = match (job, attempt) {
+            (Some(job), _)
+                if job.is_live() && ["RUNNING", "COMPLETING"].contains(&job.state.as_str()) =>
+            {
+                Standing::new(State::Running)
+            }
+            (Some(job), _) if job.is_live() => {
+                Standing { reason: Some(job.reason.clone()), ..Standing::new(State::Queued) }
+            }
+            (_, Some(attempt)) if attempt.is_running_here() => Standing::new(State::Running),
+            (Some(job), _) if !["COMPLETED", "FAILED"].contains(&job.state.as_str()) => {
+                Standing::failed(format!("Slurm ended the job: {} ({})", job.state, job.reason))
+            }
+            (_, Some(Attempt { outcome: Outcome::Failed(reason), .. })) => Standing::failed(reason),
+            (_, Some(Attempt { outcome: Outcome::Started, .. })) => Standing::failed(
+                ["it was stopped before it finished".into()]
+                    .into_iter()
+                    .chain(last_words())
+                    .join(": "),
+            ),
+            (Some(Job { state, .. }), _) if state == "FAILED" => {
+                Standing::failed(last_words().unwrap_or("the job failed and left no log".into()))
+            }
+            // A job that failed before rea6 started, and that Slurm has forgotten.
+            (None, None) if log.is_some() => {
+                Standing::failed(last_words().unwrap_or("the job left an empty log".into()))
+            }
+            _ => return Standing::new(State::NotStarted),
+        };
+        Standing { log, job: job.map(|job| job.id), ..standing }
+    }
+
+    fn unfinished_month(&self, month: Month, task: usize) -> Standing {
+        let own = self.unfinished(Stage::Task, Some(task), &month.to_string());
+        let download = self.unfinished(Stage::Download, Some(task), &format!("{month}-download"));
+        // A task whose download failed is cancelled without having run.
+        let explains = download.state == State::Failed && !own.is_under_way() && own.log.is_none();
+        if explains { download } else { own }
+    }
+}
+
+impl Status {
+    pub(crate) fn gather(dir: &WorkDir, plan: &Plan) -> Self {
+        let tag = job_tag(dir, plan);
+        let (jobs, queue_error) = queue::jobs(&tag)
+            .map_or_else(|error| (Vec::new(), Some(format!("{error:#}"))), |jobs| (jobs, None));
+        let evidence = Evidence { dir, plan_id: plan.id(), tag, jobs: &jobs };
+        let inventory = Inventory::scan(dir, &plan.settings);
+
+        let (mut months, mut entries) = (Vec::new(), Vec::new());
+        for (month, task) in plan.months().into_iter().zip(1..) {
+            let mut blocked = false;
+            let standing = match inventory.month(month) {
+                MonthState::Done(found) => {
+                    entries.extend(found.record.months);
+                    Standing { files: vec![found.path], ..Standing::new(State::Done) }
+                }
+                MonthState::Blocked(reason) if !plan.options.force => {
+                    let standing = evidence.unfinished_month(month, task);
+                    blocked = !standing.is_under_way();
+                    if blocked { Standing::failed(reason) } else { standing }
+                }
+                _ => evidence.unfinished_month(month, task),
+            };
+            months.push(MonthStatus { month, task, standing, blocked });
+        }
+
+        let mut merge = evidence.unfinished(Stage::Merge, None, MERGE_SUBJECT);
+        if entries.len() < months.len() {
+            // A merge that fell with one of its months has nothing of its own to report.
+            if !merge.is_under_way() {
+                merge = Standing::new(State::NotStarted);
+            }
+        } else if let Some(files) = merged_files(&inventory, &entries) {
+            let attempt = Attempt::last(dir, &evidence.plan_id, MERGE_SUBJECT);
+            // The files are there, but may have failed verification.
+            if merge.is_under_way()
+                || matches!(attempt, Some(Attempt { outcome: Outcome::Failed(_), .. }))
+            {
+                merge.files = files;
+            } else {
+                merge = Standing { files, ..Standing::new(State::Done) };
+            }
+        }
+        let mut status = Self { months, merge, queue_error, next: String::new(), jobs };
+        status.next = status.next_command(dir);
+        status
+    }
+
+    fn next_command(&self, dir: &WorkDir) -> String {
+        let force = if self.months.iter().any(|month| month.blocked) { " --force" } else { "" };
+        let any =
+            |wanted: fn(&Standing) -> bool| self.months.iter().any(|month| wanted(&month.standing));
+        let (idle, busy) = (
+            any(|month| matches!(month.state, State::Failed | State::NotStarted)),
+            any(Standing::is_under_way),
+        );
+        let on_slurm = self.queue_error.is_none();
+        let running_here = any(|month| month.is_under_way() && month.job.is_none());
+        if running_here || (!idle && self.merge.is_under_way()) {
+            dir.command("status")
+        } else if idle || busy {
+            dir.command(&format!("{}{force}", if on_slurm { "submit" } else { "run --resume" }))
+        } else if self.merge.files.is_empty() {
+            dir.command("merge")
+        } else {
+            format!(
+                "rea6 verify {}",
+                self.merge.files.iter().map(|path| WorkDir::shown(path)).join(" ")
+            )
+        }
+    }
+}
+
+/// The merged files, if every year has one that is up to date.
+fn merged_files(inventory: &Inventory<'_>, entries: &[MonthRecord]) -> Option<Vec<PathBuf>> {
+    let years = entries.chunk_by(|a, b| a.month.year() == b.month.year());
+    let files: Option<Vec<_>> =
+        years.map(|year| inventory.merged_copy(&year.iter().collect_vec())).collect();
+    Some(files?.into_iter().dedup().map(PathBuf::from).collect())
+}

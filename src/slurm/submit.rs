@@ -1,0 +1,162 @@
+//! Submits what is neither done nor under way, and a merge that waits for it.
+
+use std::{process::Command, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::{
+    Stage, State, Status,
+    queue::{self, Job},
+    script::{directive_value, is_ours},
+};
+use crate::{
+    calendar::{runs, span},
+    plan::{Plan, WorkDir, shell_word},
+};
+
+/// Variables that would override a directive of the script, which is the user's later word.
+const OVERRIDES: [(&str, &str); 7] = [
+    ("SBATCH_JOB_NAME", "job-name"),
+    ("SBATCH_PARTITION", "partition"),
+    ("SBATCH_ACCOUNT", "account"),
+    ("SBATCH_TIMELIMIT", "time"),
+    ("SBATCH_MEM_PER_NODE", "mem"),
+    ("SBATCH_OUTPUT", "output"),
+    ("SBATCH_OPEN_MODE", "open-mode"),
+];
+
+struct Submitter<'a> {
+    dir: &'a WorkDir,
+    plan: &'a Plan,
+    dry_run: bool,
+    force: bool,
+    report: &'a mut dyn FnMut(String),
+}
+
+impl Submitter<'_> {
+    /// Runs a command and returns its output, or only prints it and returns `placeholder`.
+    fn call(&mut self, command: Command, placeholder: &str) -> Result<String> {
+        if !self.dry_run {
+            return queue::run(command, Duration::from_secs(120));
+        }
+        let words = [command.get_program()].into_iter().chain(command.get_args()).map(|word| {
+            let text = word.to_string_lossy();
+            if text.starts_with("--") { text.into_owned() } else { shell_word(word.as_ref()) }
+        });
+        (self.report)(words.collect_vec().join(" "));
+        Ok(placeholder.into())
+    }
+
+    /// Returns the job's id.
+    fn sbatch(&mut self, stage: Stage, tasks: &[usize], after: &[String]) -> Result<String> {
+        let path = stage.script(self.dir);
+        let script = std::fs::read_to_string(&path).unwrap_or_default();
+        ensure!(
+            script.contains(&self.plan.id()),
+            "{} is missing or belongs to another plan; run `rea6 plan` again",
+            path.display()
+        );
+        let mut sbatch = queue::command("sbatch");
+        sbatch.env_remove("SBATCH_ARRAY_INX").env_remove("SBATCH_WAIT").arg("--parsable");
+        for (variable, _) in
+            OVERRIDES.iter().filter(|(_, name)| directive_value(&script, name).is_some())
+        {
+            sbatch.env_remove(variable);
+        }
+        let list = runs(tasks.iter().copied(), |a, b| b == a + 1)
+            .iter()
+            .map(|run| span(run, "-"))
+            .join(",");
+        if stage != Stage::Merge {
+            let throttle = directive_value(&script, "array")
+                .and_then(|value| value.find('%').map(|at| &value[at..]));
+            sbatch.arg(format!("--array={list}{}", throttle.unwrap_or_default()));
+        }
+        if !after.is_empty() {
+            sbatch.args([
+                format!("--dependency={}", after.join(",")),
+                "--kill-on-invalid-dep=yes".into(),
+            ]);
+        }
+        sbatch.arg(&path).args((self.force && stage != Stage::Download).then_some("--force"));
+        let answer = self.call(sbatch, &format!("{}_JOB", stage.word().to_uppercase())).with_context(|| {
+            format!("Slurm did not take {}; plan again with the --partition, --account or directives that your cluster wants", path.display())
+        })?;
+        let id = answer
+            .lines()
+            .last()
+            .and_then(|line| line.trim().split(';').next())
+            .context("sbatch printed no job id")?;
+        if !self.dry_run {
+            let what = if tasks.is_empty() { String::new() } else { format!(" {list}") };
+            (self.report)(format!("Submitted {}{what} as job {id}.", stage.word()));
+        }
+        Ok(id.into())
+    }
+}
+
+/// Tells `report` of each step, and returns whether there was anything to submit.
+pub(crate) fn submit(
+    dir: &WorkDir,
+    plan: &Plan,
+    dry_run: bool,
+    force: bool,
+    report: &mut dyn FnMut(String),
+) -> Result<bool> {
+    let status = Status::gather(dir, plan);
+    if let Some(error) = status.queue_error.as_ref().filter(|_| !dry_run) {
+        bail!("{error}; without Slurm, use `{}`", dir.command("run --resume"));
+    }
+    if let Some(month) = status.months.iter().find(|month| month.blocked && !force) {
+        bail!(
+            "{}; add --force to replace it, or use another --work-dir",
+            month.standing.reason.as_deref().unwrap_or_default()
+        );
+    }
+    let idle = status
+        .months
+        .iter()
+        .filter(|month| matches!(month.standing.state, State::Failed | State::NotStarted));
+    let tasks = idle.map(|month| month.task).collect_vec();
+    if tasks.is_empty() && (status.merge.is_under_way() || status.merge.state == State::Done) {
+        return Ok(false);
+    }
+    if let Some(month) = status
+        .months
+        .iter()
+        .find(|month| month.standing.is_under_way() && month.standing.job.is_none())
+    {
+        bail!("{} is being made on this machine; wait for that to end, then submit", month.month);
+    }
+    if !dry_run {
+        std::fs::create_dir_all(dir.logs())?;
+    }
+
+    let live = |stage| {
+        status
+            .jobs
+            .iter()
+            .filter(move |job: &&Job| job.stage == stage && job.is_live())
+            .map(|job| job.id)
+            .dedup()
+    };
+    let mut submitter = Submitter { dir, plan, dry_run, force, report };
+    // An earlier array may hold a failed task, so only its end is awaited. The merge checks for itself.
+    let mut merge_after = live(Stage::Task).map(|id| format!("afterany:{id}")).collect_vec();
+    if !tasks.is_empty() {
+        let mut after = Vec::new();
+        if is_ours(&Stage::Download.script(dir)) {
+            after.push(format!("aftercorr:{}", submitter.sbatch(Stage::Download, &tasks, &[])?));
+        }
+        merge_after.push(format!("afterok:{}", submitter.sbatch(Stage::Task, &tasks, &after)?));
+    }
+    for outdated in live(Stage::Merge) {
+        let mut scancel = queue::command("scancel");
+        scancel.arg(outdated.to_string());
+        // Left alone, it finds months missing and writes nothing.
+        let _ = submitter.call(scancel, "");
+    }
+    submitter.sbatch(Stage::Merge, &[], &merge_after)?;
+    Ok(true)
+}

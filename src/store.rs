@@ -1,0 +1,28 @@
+//! rea6's NetCDF-4 files. Nothing else touches netCDF or HDF5.
+//!
+//! netCDF defines a file and reads its metadata. Chunks go straight to and from HDF5, because
+//! HDF5 would compress them on one thread.
+
+mod codec;
+mod contents;
+mod deflate;
+mod hdf5;
+mod layout;
+mod reader;
+mod record;
+mod schema;
+mod totals;
+mod writer;
+
+pub(crate) use codec::{Chunk, encode, round_bits};
+pub(crate) use contents::Contents;
+pub(crate) use hdf5::{configure, versions};
+pub(crate) use layout::{ChunkOrigin, Layout, split};
+pub(crate) use reader::Reader;
+pub use record::Settings;
+pub(crate) use record::{InputRecord, MonthRecord, Record};
+pub(crate) use schema::{
+    ATTRIBUTION, CITATION, COORDINATES, GRID_MAPPING, Text, describe, describe_grid_mapping,
+};
+pub(crate) use totals::Totals;
+pub(crate) use writer::Writer;

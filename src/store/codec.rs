@@ -1,0 +1,121 @@
+//! Chunks as HDF5's shuffle and deflate filters store them.
+
+use anyhow::{Context, Result, ensure};
+use itertools::izip;
+use libdeflater::{CompressionLvl, Compressor, Decompressor};
+use multiversion::multiversion;
+
+use super::deflate;
+
+/// Rounds to `bits` of mantissa as netCDF's BitRound does: to the nearest, halves away from zero.
+#[multiversion(targets("x86_64+avx2"))]
+pub(crate) fn round_bits(values: &mut [f32], bits: u8) {
+    let dropped = (f32::MANTISSA_DIGITS - 1).saturating_sub(bits.into());
+    let (half, mask) = ((1 << dropped) >> 1, u32::MAX << dropped);
+    for value in values {
+        let rounded = f32::from_bits(value.to_bits().wrapping_add(half) & mask);
+        *value = if value.is_nan() { *value } else { rounded };
+    }
+}
+
+/// The lowest byte of every value, then the next, and so on.
+#[multiversion(targets("x86_64+avx2"))]
+fn shuffle(values: &[f32]) -> Vec<u8> {
+    let mut planes = vec![0; 4 * values.len()];
+    let (low, high) = planes.split_at_mut(2 * values.len());
+    let ((a, b), (c, d)) = (low.split_at_mut(values.len()), high.split_at_mut(values.len()));
+    for (value, a, b, c, d) in izip!(values, a, b, c, d) {
+        [*a, *b, *c, *d] = value.to_le_bytes();
+    }
+    planes
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn unshuffle(planes: &[u8], start: usize, out: &mut [f32]) {
+    let len = out.len();
+    let plane = |index: usize| &planes[index * (planes.len() / 4) + start..][..len];
+    for (out, &a, &b, &c, &d) in izip!(out, plane(0), plane(1), plane(2), plane(3)) {
+        *out = f32::from_bits(
+            u32::from(a) | u32::from(b) << 8 | u32::from(c) << 16 | u32::from(d) << 24,
+        );
+    }
+}
+
+/// The stored form of a chunk.
+pub(crate) fn encode(values: &[f32], complevel: u8) -> Result<Vec<u8>> {
+    if complevel == 0 {
+        return Ok(bytemuck::cast_slice(values).to_vec());
+    }
+    let planes = shuffle(values);
+    if complevel == 1 {
+        return deflate::zlib_by_plane(&planes, values.len());
+    }
+    let level = CompressionLvl::new(complevel.into()).ok().context("no such compression level")?;
+    let mut compressor = Compressor::new(level);
+    let mut stored = vec![0; compressor.zlib_compress_bound(planes.len())];
+    let len = compressor.zlib_compress(&planes, &mut stored)?;
+    stored.truncate(len);
+    Ok(stored)
+}
+
+/// An inflated chunk. It stays shuffled, since a reader of sites wants few of its values.
+pub(crate) enum Chunk {
+    Shuffled(Vec<u8>),
+    Plain(Vec<f32>),
+}
+
+impl Chunk {
+    pub(super) fn decode(stored: &[u8], values: usize, complevel: u8) -> Result<Self> {
+        if complevel == 0 {
+            ensure!(stored.len() == 4 * values, "it has the wrong size");
+            return Ok(Self::Plain(
+                stored.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
+            ));
+        }
+        let mut planes = vec![0; 4 * values];
+        let len = Decompressor::new().zlib_decompress(stored, &mut planes).ok();
+        ensure!(len == Some(planes.len()), "it does not inflate");
+        Ok(Self::Shuffled(planes))
+    }
+
+    pub(crate) fn value(&self, index: usize) -> f32 {
+        match self {
+            Self::Shuffled(planes) => {
+                f32::from_le_bytes(std::array::from_fn(|i| planes[i * (planes.len() / 4) + index]))
+            }
+            Self::Plain(values) => values[index],
+        }
+    }
+
+    pub(super) fn copy(&self, start: usize, out: &mut [f32]) {
+        match self {
+            Self::Shuffled(planes) => unshuffle(planes, start, out),
+            Self::Plain(values) => out.copy_from_slice(&values[start..][..out.len()]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bits_come_back_at_any_level() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        for _ in 0..150 {
+            let (len, noise, level) = (1 << rng.usize(..17), rng.u32(..), rng.u8(..3));
+            let noise = if rng.bool() { noise } else { u32::MAX << rng.u32(..32) };
+            let values: Vec<f32> = (0..rng.usize(len / 2 + 1..=len))
+                .map(|_| f32::from_bits(rng.u32(..) & noise))
+                .collect();
+            let chunk =
+                Chunk::decode(&encode(&values, level).unwrap(), values.len(), level).unwrap();
+            let mut decoded = vec![0f32; values.len()];
+            chunk.copy(0, &mut decoded);
+            assert_eq!(
+                bytemuck::cast_slice::<_, u32>(&decoded),
+                bytemuck::cast_slice::<_, u32>(&values)
+            );
+        }
+    }
+}

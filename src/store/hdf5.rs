@@ -1,0 +1,226 @@
+//! The few calls into HDF5. Each holds the lock that the `netcdf` crate takes too.
+#![allow(unsafe_code)]
+
+use std::{
+    ffi::{CStr, CString},
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    ptr::null_mut,
+};
+
+use anyhow::{Result, anyhow, ensure};
+use hdf5_metno_sys::{LOCK, h5, h5a, h5d, h5e, h5f, h5i, h5p, h5s, h5t};
+
+use super::{ChunkOrigin, Layout};
+
+const DEFAULT: h5i::hid_t = h5p::H5P_DEFAULT;
+
+// In HDF5 since 1.10.2, but not among the crate's bindings.
+unsafe extern "C" {
+    fn H5Dget_chunk_storage_size(
+        dataset: h5i::hid_t,
+        origin: *const u64,
+        bytes: *mut u64,
+    ) -> h5::herr_t;
+}
+
+/// Sets HDF5 up for a command-line program.
+///
+/// # Safety
+/// The process must have one thread, since this changes its environment.
+pub(crate) unsafe fn configure() {
+    // SAFETY: the caller vouches for the environment, and the other call has no conditions.
+    unsafe {
+        // Locks fail on cluster file systems, and a file that has its final name never changes.
+        std::env::set_var("HDF5_USE_FILE_LOCKING", "FALSE");
+        // HDF5 crashes at exit if it could not close a file, as on a full disk.
+        h5::H5dont_atexit();
+    }
+}
+
+/// The versions of the netCDF and HDF5 libraries in use.
+pub(crate) fn versions() -> (String, String) {
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    let _lock = LOCK.lock();
+    // SAFETY: the pointers are to live integers, and netCDF returns a static string.
+    let netcdf = unsafe {
+        h5::H5get_libversion(&raw mut major, &raw mut minor, &raw mut patch);
+        CStr::from_ptr(netcdf_sys::nc_inq_libvers()).to_string_lossy()
+    };
+    (netcdf.split(' ').next().unwrap_or_default().into(), format!("{major}.{minor}.{patch}"))
+}
+
+/// Makes one call under the lock, and turns a negative result into an error.
+fn call<T: Copy + Into<i64>>(action: &str, function: impl FnOnce() -> T) -> Result<T> {
+    let _lock = LOCK.lock();
+    // SAFETY: this only stops HDF5 from printing errors, which each thread must ask for.
+    unsafe { h5e::H5Eset_auto2(h5e::H5E_DEFAULT, None, null_mut()) };
+    let result = function();
+    if result.into() < 0 { Err(anyhow!("HDF5 cannot {action}")) } else { Ok(result) }
+}
+
+/// An open HDF5 object of any kind.
+struct Id(h5i::hid_t);
+
+impl Drop for Id {
+    fn drop(&mut self) {
+        // SAFETY: the id is ours and is released once.
+        let _ = call("close", || unsafe { h5i::H5Idec_ref(self.0) });
+    }
+}
+
+impl Id {
+    /// The stored bytes of an attribute that holds text of fixed length, or bit fields.
+    fn attribute(&self, name: &str) -> Result<Vec<u8>> {
+        let name = CString::new(name)?;
+        // SAFETY: the ids are live, the name ends in a zero, and the buffer has the stored
+        // size, which is the size in memory too for the types that pass the check.
+        unsafe {
+            let attribute =
+                Self(call("find an attribute", || h5a::H5Aopen(self.0, name.as_ptr(), DEFAULT))?);
+            let kind = Self(call("read a type", || h5a::H5Aget_type(attribute.0))?);
+            let class = call("read a type", || h5t::H5Tget_class(kind.0) as i32)?;
+            let flat = [h5t::H5T_STRING as i32, h5t::H5T_BITFIELD as i32].contains(&class);
+            ensure!(
+                flat && call("read a type", || h5t::H5Tis_variable_str(kind.0))? == 0,
+                "an attribute has another type"
+            );
+            let len = call("size an attribute", || h5a::H5Aget_storage_size(attribute.0) as i64)?;
+            let mut bytes = vec![0u8; len as usize];
+            call("read an attribute", || {
+                h5a::H5Aread(attribute.0, kind.0, bytes.as_mut_ptr().cast())
+            })?;
+            Ok(bytes)
+        }
+    }
+}
+
+pub(super) struct File(Id);
+
+impl File {
+    fn open_with(path: &Path, flags: u32) -> Result<Self> {
+        let path = CString::new(path.as_os_str().as_bytes())?;
+        // SAFETY: the path ends in a zero.
+        let id = call("open it as a whole NetCDF-4 file", || unsafe {
+            h5f::H5Fopen(path.as_ptr(), flags, DEFAULT)
+        });
+        Ok(Self(Id(id?)))
+    }
+
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        Self::open_with(path, h5f::H5F_ACC_RDONLY)
+    }
+
+    pub(super) fn append(path: &Path) -> Result<Self> {
+        Self::open_with(path, h5f::H5F_ACC_RDWR)
+    }
+
+    /// A global text attribute.
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        Some(String::from_utf8(self.0.attribute(name).ok()?).ok()?.trim_end_matches('\0').into())
+    }
+
+    pub(super) fn dataset(&self, name: &str) -> Result<Dataset> {
+        let name = CString::new(name)?;
+        // SAFETY: the file is open and the name ends in a zero.
+        Ok(Dataset(Id(call("open a variable", || unsafe {
+            h5d::H5Dopen2(self.0.0, name.as_ptr(), DEFAULT)
+        })?)))
+    }
+
+    /// Writes out all that is pending, which a drop would do without a word if it failed.
+    pub(super) fn flush(&self) -> Result<()> {
+        // SAFETY: the file is open.
+        call("finish the file", || unsafe { h5f::H5Fflush(self.0.0, h5f::H5F_SCOPE_GLOBAL) })
+            .map(drop)
+    }
+}
+
+/// A variable. Every method but [`Self::has_layout`] relies on its having three dimensions.
+pub(super) struct Dataset(Id);
+
+impl Dataset {
+    /// Whether the chunks have this shape and pass through this many filters.
+    pub(super) fn has_layout(&self, layout: &Layout, filters: i32) -> Result<bool> {
+        let mut shape = [0; 3];
+        // SAFETY: the ids are live, and HDF5 writes at most the three extents asked for.
+        unsafe {
+            let properties = Id(call("read a layout", || h5d::H5Dget_create_plist(self.0.0))?);
+            let rank =
+                call("read a layout", || h5p::H5Pget_chunk(properties.0, 3, shape.as_mut_ptr()))?;
+            let found = call("read a layout", || h5p::H5Pget_nfilters(properties.0))?;
+            Ok(rank == 3 && shape == layout.shape().map(|len| len as u64) && found == filters)
+        }
+    }
+
+    pub(super) fn set_extent(&self, extent: [usize; 3]) -> Result<()> {
+        let extent = extent.map(|len| len as u64);
+        // SAFETY: there is one extent for each dimension.
+        call("grow a variable", || unsafe { h5d::H5Dset_extent(self.0.0, extent.as_ptr()) })
+            .map(drop)
+    }
+
+    pub(super) fn write_chunk(&self, origin: ChunkOrigin, stored: &[u8]) -> Result<()> {
+        let origin = origin.map(|index| index as u64);
+        // SAFETY: there is one index for each dimension, and the length is the slice's.
+        let write = || unsafe {
+            h5d::H5Dwrite_chunk(
+                self.0.0,
+                DEFAULT,
+                0,
+                origin.as_ptr(),
+                stored.len(),
+                stored.as_ptr().cast(),
+            )
+        };
+        call("write a chunk", write).map(drop)
+    }
+
+    pub(super) fn read_chunk(&self, origin: ChunkOrigin, most_bytes: usize) -> Result<Vec<u8>> {
+        let origin = origin.map(|index| index as u64);
+        let (mut len, mut skipped_filters) = (0, 0);
+        let _lock = LOCK.lock();
+        // SAFETY: there is one index for each dimension.
+        call("find it", || unsafe {
+            H5Dget_chunk_storage_size(self.0.0, origin.as_ptr(), &raw mut len)
+        })?;
+        ensure!((1..=most_bytes).contains(&(len as usize)), "it is missing");
+        let mut stored = Vec::<u8>::with_capacity(len as usize);
+        // SAFETY: the buffer has room for the size just asked, and HDF5 fills it or fails.
+        unsafe {
+            let buffer = stored.as_mut_ptr().cast();
+            call("read it", || {
+                h5d::H5Dread_chunk(
+                    self.0.0,
+                    DEFAULT,
+                    origin.as_ptr(),
+                    &raw mut skipped_filters,
+                    buffer,
+                )
+            })?;
+            stored.set_len(len as usize);
+        }
+        ensure!(skipped_filters == 0, "it skips a filter");
+        Ok(stored)
+    }
+
+    /// Stores words as an attribute of bit fields, a type that netCDF passes over in silence.
+    pub(super) fn write_hidden(&self, name: &str, words: &[u64]) -> Result<()> {
+        let (name, len) = (CString::new(name)?, words.len() as u64);
+        // SAFETY: the library is open, so its type ids are set; the space is as long as `words`.
+        unsafe {
+            let kind = *h5t::H5T_STD_B64LE;
+            let space =
+                Id(call("store totals", || h5s::H5Screate_simple(1, &raw const len, null_mut()))?);
+            let create =
+                || h5a::H5Acreate2(self.0.0, name.as_ptr(), kind, space.0, DEFAULT, DEFAULT);
+            let attribute = Id(call("store totals", create)?);
+            call("store totals", || h5a::H5Awrite(attribute.0, kind, words.as_ptr().cast()))
+                .map(drop)
+        }
+    }
+
+    pub(super) fn read_hidden(&self, name: &str) -> Result<Vec<u64>> {
+        Ok(self.0.attribute(name)?.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
+    }
+}

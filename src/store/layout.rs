@@ -1,0 +1,89 @@
+//! The shape of chunks.
+
+use std::ops::Range;
+
+use itertools::iproduct;
+
+use crate::grid::{Grid, Window};
+
+/// netCDF-C's chunk cache holds 16 MiB. A reader of whole maps crawls if a layer exceeds it.
+const LAYER_VALUES: usize = (16 << 20) / 4;
+/// A reader of one place inflates whole chunks, so they stay under 256 KiB.
+const CHUNK_VALUES: usize = (256 << 10) / 4;
+
+/// The time step, row and column at which a chunk starts.
+pub(crate) type ChunkOrigin = [usize; 3];
+
+/// The extent of a chunk. A layer is all the chunks of the same hours.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Layout {
+    /// Divides 24, so that months are whole chunks and a merge can copy them.
+    pub(crate) hours: usize,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+}
+
+impl Layout {
+    pub(crate) fn of(grid: &Grid) -> Self {
+        let (ny, nx) = (grid.y.len, grid.x.len);
+        let even_part = |len: usize, most: usize| len.div_ceil(len.div_ceil(most));
+        let with_hours = |hours: usize| {
+            let cells = CHUNK_VALUES / hours;
+            let rows = even_part(ny, cells.isqrt().max(cells / nx));
+            Self { hours, rows, columns: even_part(nx, cells / rows) }
+        };
+        let fits = |layout: &Self| {
+            layout.hours * ny.next_multiple_of(layout.rows) * nx.next_multiple_of(layout.columns)
+                <= LAYER_VALUES
+        };
+        [24, 12, 8, 6, 4, 3, 2].map(with_hours).into_iter().find(fits).unwrap_or(with_hours(1))
+    }
+
+    pub(crate) fn shape(&self) -> [usize; 3] {
+        [self.hours, self.rows, self.columns]
+    }
+
+    pub(crate) fn values(&self) -> usize {
+        self.hours * self.rows * self.columns
+    }
+
+    /// The chunk that holds a value, and the value's index in it.
+    pub(crate) fn locate(&self, [step, y, x]: [usize; 3]) -> (ChunkOrigin, usize) {
+        let (hour, row, column) = (step % self.hours, y % self.rows, x % self.columns);
+        ([step - hour, y - row, x - column], (hour * self.rows + row) * self.columns + column)
+    }
+
+    /// The parts of a window that lie in one chunk each, row by row.
+    pub(crate) fn tiles(&self, window: &Window) -> Vec<Window> {
+        iproduct!(split(&window.y, self.rows), split(&window.x, self.columns))
+            .map(|(y, x)| Window { y, x })
+            .collect()
+    }
+}
+
+/// Cuts a range at the multiples of `step`.
+pub(crate) fn split(range: &Range<usize>, step: usize) -> Vec<Range<usize>> {
+    let starts = (range.start / step * step..range.end).step_by(step);
+    starts.map(|start| start.max(range.start)..range.end.min(start + step)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grid::REA6;
+
+    #[test]
+    fn chunks_keep_their_limits_on_any_grid() {
+        assert_eq!(Layout::of(&REA6).shape(), [6, 103, 106]);
+        let mut rng = fastrand::Rng::with_seed(5);
+        for _ in 0..500 {
+            let grid = REA6.cut(&Window { y: 0..rng.usize(1..2000), x: 0..rng.usize(1..2000) });
+            let layout = Layout::of(&grid);
+            assert!(24 % layout.hours == 0 && layout.values() <= CHUNK_VALUES);
+            assert_eq!(
+                layout.tiles(&grid.whole()).iter().map(Window::cells).sum::<usize>(),
+                grid.cells()
+            );
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! What a file says about how it was made.
+
+use std::{collections::BTreeMap, fmt, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::hdf5;
+use crate::{
+    calendar::{Hour, Month},
+    catalog::{Attribute, Variable},
+    grid::{Area, Grid, Window},
+};
+
+const FORMAT_VERSION: u32 = 1;
+const VERSION: &str = "rea6_format_version";
+const SETTINGS: &str = "rea6_settings";
+const GRID: &str = "rea6_grid";
+const WINDOW: &str = "rea6_window";
+const MONTHS: &str = "rea6_inputs";
+
+/// All that decides a month file's values. Files are reused and merged only if these are equal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The URL or folder of the archive.
+    pub source: String,
+    /// What to write, in catalog order.
+    pub variables: Vec<&'static Variable>,
+    /// What to cut out; `None` keeps the whole grid.
+    pub area: Option<Area>,
+    /// The zlib level, from 0 (none) to 9.
+    pub complevel: u8,
+    /// How many mantissa bits to keep; `None` keeps all.
+    pub keep_bits: Option<u8>,
+}
+
+impl Settings {
+    fn described(&self) -> [(&'static str, String); 5] {
+        [
+            ("source", self.source.clone()),
+            ("variables", self.variables.iter().join(",")),
+            ("area", self.area.as_ref().map_or("the whole grid".into(), Area::to_string)),
+            ("complevel", self.complevel.to_string()),
+            ("keep-bits", self.keep_bits.map_or("all".into(), |bits| bits.to_string())),
+        ]
+    }
+
+    /// Names what these settings have in place of the wanted ones.
+    pub(crate) fn difference(&self, wanted: &Self) -> String {
+        let pairs = self.described().into_iter().zip(wanted.described()).filter(|(a, b)| a != b);
+        pairs.map(|((name, found), (_, wanted))| format!("{name} {found}, not {wanted}")).join("; ")
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &self.described().iter().map(|(name, value)| format!("{name}: {value}")).join("; "),
+        )
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// One input file, and the irregularities that it had.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct InputRecord {
+    pub(crate) file: String,
+    pub(crate) bytes: u64,
+    /// The first and last hour of each gap.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) missing_hours: Vec<(Hour, Hour)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) repeated_hours: usize,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) negative_values_set_to_zero: u64,
+    /// How many cells (y, x) its header lay off the file's grid.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) header_shift_cells: [f64; 2],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct MonthRecord {
+    pub(crate) month: Month,
+    /// When it was converted, which tells a merge whether its copy is still current.
+    pub(crate) made: chrono::DateTime<chrono::Utc>,
+    pub(crate) inputs: BTreeMap<Attribute, InputRecord>,
+    /// Each variable's `Totals::checksum`. Unlike the hourly totals, it survives other tools.
+    pub(crate) checksums: BTreeMap<String, f64>,
+}
+
+impl MonthRecord {
+    /// The hours at which an input of this variable is missing.
+    pub(crate) fn gaps(&self, variable: &Variable) -> Vec<Hour> {
+        let inputs = variable.inputs.iter().filter_map(|attribute| self.inputs.get(attribute));
+        let gaps = inputs.flat_map(|input| &input.missing_hours).collect_vec();
+        self.month
+            .hours()
+            .filter(|hour| gaps.iter().any(|(a, b)| (a..=b).contains(&hour)))
+            .collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Record {
+    pub(crate) settings: Settings,
+    /// The file's own cells.
+    pub(crate) grid: Grid,
+    /// Where those lie on the source's grid.
+    pub(crate) window: Window,
+    pub(crate) months: Vec<MonthRecord>,
+}
+
+impl Record {
+    /// Reads only the record, which is many times quicker than opening the file as NetCDF.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let file = hdf5::File::open(path)?;
+        Self::parse(|name| file.text(name))
+    }
+
+    pub(super) fn parse(attribute: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let text = |name| {
+            attribute(name)
+                .with_context(|| format!("rea6 did not make it: it has no attribute {name}"))
+        };
+        let version = text(VERSION)?;
+        ensure!(
+            version == FORMAT_VERSION.to_string(),
+            "it has format version {version}; upgrade rea6 to read it"
+        );
+        Ok(Self {
+            settings: serde_json::from_str(&text(SETTINGS)?).context(SETTINGS)?,
+            grid: serde_json::from_str(&text(GRID)?).context(GRID)?,
+            window: serde_json::from_str(&text(WINDOW)?).context(WINDOW)?,
+            months: serde_json::from_str(&text(MONTHS)?).context(MONTHS)?,
+        })
+    }
+
+    pub(super) fn attributes(&self) -> Result<[(&'static str, String); 5]> {
+        Ok([
+            (VERSION, FORMAT_VERSION.to_string()),
+            (SETTINGS, serde_json::to_string(&self.settings)?),
+            (GRID, serde_json::to_string(&self.grid)?),
+            (WINDOW, serde_json::to_string(&self.window)?),
+            (MONTHS, serde_json::to_string(&self.months)?),
+        ])
+    }
+
+    /// The time axis.
+    pub(crate) fn hours(&self) -> Vec<Hour> {
+        self.months.iter().flat_map(|entry| entry.month.hours()).collect()
+    }
+
+    /// The hours at which any input is missing.
+    pub(crate) fn gaps(&self) -> Vec<Hour> {
+        let pairs = self.months.iter().cartesian_product(&self.settings.variables);
+        pairs.flat_map(|(entry, variable)| entry.gaps(variable)).sorted().dedup().collect()
+    }
+}

@@ -1,0 +1,202 @@
+//! Dimensions, coordinates and CF attributes.
+
+use std::path::Path;
+
+use anyhow::Result;
+use netcdf::{FileMut, VariableMut};
+
+use super::{Layout, Record, Settings};
+use crate::{
+    calendar::{Hour, TIME_UNITS, describe_hours},
+    catalog::Variable,
+    grid::Grid,
+};
+
+pub(crate) const ATTRIBUTION: &str = "Data basis: Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research \
+    (COSMO-REA6, CC BY 4.0). Changed: converted, and variables derived, with rea6.";
+pub(crate) const CITATION: &str = "Bollmeyer et al. (2015), Towards a high-resolution regional reanalysis for the \
+    European CORDEX domain, Q. J. R. Meteorol. Soc. 141, 1-15, doi:10.1002/qj.2486";
+pub(crate) const GRID_MAPPING: &str = "rotated_pole";
+pub(super) const DIMENSIONS: [&str; 3] = ["time", "y", "x"];
+const QUANTIZATION: &str = "quantization_info";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Text attributes, by name.
+pub(crate) type Text<'a> = &'a [(&'a str, &'a str)];
+
+/// The name, dimensions and attributes of each coordinate.
+pub(crate) const COORDINATES: [(&str, &[&str], Text<'_>); 5] = [
+    (
+        "time",
+        &["time"],
+        &[
+            ("standard_name", "time"),
+            ("long_name", "time (UTC)"),
+            ("units", TIME_UNITS),
+            ("calendar", "standard"),
+            ("axis", "T"),
+        ],
+    ),
+    (
+        "y",
+        &["y"],
+        &[
+            ("standard_name", "grid_latitude"),
+            ("long_name", "rotated latitude"),
+            ("units", "degrees"),
+            ("axis", "Y"),
+        ],
+    ),
+    (
+        "x",
+        &["x"],
+        &[
+            ("standard_name", "grid_longitude"),
+            ("long_name", "rotated longitude"),
+            ("units", "degrees"),
+            ("axis", "X"),
+        ],
+    ),
+    (
+        "latitude",
+        &["y", "x"],
+        &[("standard_name", "latitude"), ("long_name", "latitude"), ("units", "degrees_north")],
+    ),
+    (
+        "longitude",
+        &["y", "x"],
+        &[("standard_name", "longitude"), ("long_name", "longitude"), ("units", "degrees_east")],
+    ),
+];
+
+/// The attributes of a data variable.
+pub(crate) fn describe(variable: &Variable) -> [(&'static str, &'static str); 7] {
+    [
+        ("standard_name", variable.standard_name),
+        ("long_name", variable.long_name),
+        ("units", variable.units),
+        ("cell_methods", "time: point"),
+        ("coordinates", "latitude longitude"),
+        ("grid_mapping", GRID_MAPPING),
+        ("comment", variable.formula),
+    ]
+}
+
+/// The grid mapping's name, and its numbers.
+pub(crate) fn describe_grid_mapping(grid: &Grid) -> (Text<'static>, [(&'static str, f64); 2]) {
+    (
+        &[("grid_mapping_name", "rotated_latitude_longitude")],
+        [("grid_north_pole_latitude", grid.pole.lat), ("grid_north_pole_longitude", grid.pole.lon)],
+    )
+}
+
+fn put_text(variable: &mut VariableMut<'_>, attributes: Text<'_>) -> Result<()> {
+    for &(name, value) in attributes {
+        variable.put_attribute(name, value)?;
+    }
+    Ok(())
+}
+
+/// Creates a file that lacks only its chunks and its record.
+pub(super) fn define(path: &Path, settings: &Settings, grid: &Grid, hours: &[Hour]) -> Result<()> {
+    let mut file = netcdf::create(path)?;
+    file.add_unlimited_dimension("time")?;
+    file.add_dimension("y", grid.y.len)?;
+    file.add_dimension("x", grid.x.len)?;
+    for variable in &settings.variables {
+        define_data(&mut file, variable, settings, grid)?;
+    }
+    let mut mapping = file.add_variable::<i32>(GRID_MAPPING, &[])?;
+    let (text, numbers) = describe_grid_mapping(grid);
+    put_text(&mut mapping, text)?;
+    for (name, value) in numbers {
+        mapping.put_attribute(name, value)?;
+    }
+    mapping.put_value(0, ())?;
+    if settings.keep_bits.is_some() {
+        let mut container = file.add_variable::<i32>(QUANTIZATION, &[])?;
+        let implementation = format!("rea6 version {VERSION}");
+        put_text(
+            &mut container,
+            &[
+                ("long_name", "quantization"),
+                ("algorithm", "bitround"),
+                ("implementation", &implementation),
+            ],
+        )?;
+        container.put_value(0, ())?;
+    }
+    write_coordinates(&mut file, grid, hours)?;
+    Ok(file.close()?)
+}
+
+fn define_data(
+    file: &mut FileMut,
+    variable: &Variable,
+    settings: &Settings,
+    grid: &Grid,
+) -> Result<()> {
+    let mut data = file.add_variable::<f32>(variable.name, &DIMENSIONS)?;
+    data.set_chunking(&Layout::of(grid).shape())?;
+    if settings.complevel > 0 {
+        data.set_compression(settings.complevel.into(), true)?;
+    }
+    data.set_fill_value(f32::NAN)?;
+    put_text(&mut data, &describe(variable))?;
+    if let Some(bits) = settings.keep_bits {
+        data.put_attribute("quantization", QUANTIZATION)?;
+        data.put_attribute("quantization_nsb", i32::from(bits))?;
+    }
+    Ok(())
+}
+
+fn write_coordinates(file: &mut FileMut, grid: &Grid, hours: &[Hour]) -> Result<()> {
+    let (latitude, longitude) =
+        grid.centres().into_iter().map(|place| (place.lat, place.lon)).unzip();
+    let time = hours.iter().map(|hour| f64::from(hour.0)).collect();
+    let values: [Vec<f64>; 5] = [time, grid.y.values(), grid.x.values(), latitude, longitude];
+    for ((name, dimensions, attributes), values) in COORDINATES.into_iter().zip(values) {
+        let mut coordinate = file.add_variable::<f64>(name, dimensions)?;
+        put_text(&mut coordinate, attributes)?;
+        if dimensions.len() == 1 {
+            coordinate.put_values(&values, 0..values.len())?;
+        } else {
+            coordinate.put_values(&values, ..)?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds the global attributes. They come last, since they tell what the conversion met.
+pub(super) fn write_record(path: &Path, record: &Record) -> Result<()> {
+    let mut file = netcdf::append(path)?;
+    let history =
+        format!("{} written by rea6 {VERSION}", chrono::Utc::now().format("%Y-%m-%dT%H:%M:%SZ"));
+    for (name, value) in [
+        ("Conventions", "CF-1.8"),
+        ("title", "COSMO-REA6 regional reanalysis, hourly"),
+        ("institution", "Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research"),
+        ("source", "COSMO-REA6"),
+        ("attribution", ATTRIBUTION),
+        ("license", "CC BY 4.0"),
+        ("references", CITATION),
+        ("history", &history),
+        ("rea6_version", VERSION),
+    ] {
+        file.add_attribute(name, value)?;
+    }
+    if record.settings.area.is_some() {
+        file.add_attribute(
+            "window",
+            format!("{} of the source's grid, inclusive, from 0", record.window),
+        )?;
+    }
+    let gaps = record.gaps();
+    if !gaps.is_empty() {
+        file.add_attribute("missing_hours", describe_hours(gaps))?;
+    }
+    for (name, value) in record.attributes()? {
+        file.add_attribute(name, value)?;
+    }
+    Ok(file.close()?)
+}

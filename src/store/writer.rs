@@ -1,0 +1,71 @@
+//! Writes a file from chunks that are compressed already.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{ChunkOrigin, Record, Settings, Totals, hdf5, reader::TOTALS, schema};
+use crate::{
+    atomic::{Draft, cannot_write},
+    calendar::Hour,
+    grid::Grid,
+    timings::{Runs, timed},
+};
+
+const STAGE: &str = "write HDF5";
+
+/// An open file. Variables go by their place in the settings.
+pub(crate) struct Writer<'a> {
+    datasets: Vec<hdf5::Dataset>,
+    target: &'a Path,
+}
+
+impl Writer<'_> {
+    /// Makes a file whose chunks `fill` writes. It returns the record and each variable's totals.
+    ///
+    /// The file is not yet under its final name: the caller commits the draft.
+    pub(crate) fn draft(
+        target: &Path,
+        settings: &Settings,
+        grid: &Grid,
+        hours: &[Hour],
+        fill: impl FnOnce(&Writer<'_>) -> Result<(Record, Vec<Vec<Totals>>)>,
+    ) -> Result<(Draft, Record)> {
+        let failed = || cannot_write(target);
+        let draft = Draft::new(target)?;
+        let open = || -> Result<_> {
+            schema::define(draft.path(), settings, grid, hours)?;
+            let file = hdf5::File::append(draft.path())?;
+            let mut datasets = Vec::new();
+            for variable in &settings.variables {
+                let dataset = file.dataset(variable.name)?;
+                dataset.set_extent([hours.len(), grid.y.len, grid.x.len])?;
+                datasets.push(dataset);
+            }
+            Ok((file, Writer { datasets, target }))
+        };
+        let (file, writer) = timed(STAGE, Runs::Alone, open).with_context(failed)?;
+        let (record, totals) = draft.flushing(draft.path(), || fill(&writer))?;
+        let close = || -> Result<()> {
+            for (dataset, totals) in writer.datasets.into_iter().zip(totals) {
+                let words: Vec<u64> = totals.into_iter().flat_map(Totals::to_words).collect();
+                dataset.write_hidden(TOTALS, &words)?;
+            }
+            file.flush()?;
+            drop(file);
+            schema::write_record(draft.path(), &record)
+        };
+        timed(STAGE, Runs::Alone, close).with_context(failed)?;
+        Ok((draft, record))
+    }
+
+    pub(crate) fn write_chunk(
+        &self,
+        variable: usize,
+        origin: ChunkOrigin,
+        stored: &[u8],
+    ) -> Result<()> {
+        let write = || self.datasets[variable].write_chunk(origin, stored);
+        timed(STAGE, Runs::Alone, write).with_context(|| cannot_write(self.target))
+    }
+}

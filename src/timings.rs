@@ -1,0 +1,54 @@
+//! Processor time by stage, for `--timings`.
+
+use std::{cell::Cell, collections::BTreeMap, fmt::Write, sync::Mutex};
+
+use rustix::time::{ClockId, clock_gettime};
+
+static BUSY: Mutex<BTreeMap<(&str, &str), f64>> = Mutex::new(BTreeMap::new());
+
+thread_local! {
+    /// Seconds that this thread has booked, so that an outer stage leaves out its inner ones.
+    static BOOKED: Cell<f64> = const { Cell::new(0.0) };
+}
+
+/// Where a stage runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Runs {
+    OnPool,
+    PerInput,
+    Alone,
+}
+
+fn seconds(clock: ClockId) -> f64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+/// Books the processor time of `work` to a stage.
+pub(crate) fn timed<T>(stage: &'static str, runs: Runs, work: impl FnOnce() -> T) -> T {
+    let unbooked = || seconds(ClockId::ThreadCPUTime) - BOOKED.get();
+    let start = unbooked();
+    let result = work();
+    let spent = unbooked() - start;
+    BOOKED.set(BOOKED.get() + spent);
+    let runs = match runs {
+        Runs::OnPool => "on the pool",
+        Runs::PerInput => "one thread an input",
+        Runs::Alone => "one thread",
+    };
+    if let Ok(mut busy) = BUSY.lock() {
+        *busy.entry((runs, stage)).or_default() += spent;
+    }
+    result
+}
+
+/// A table of each stage's share of the process's processor time.
+pub(crate) fn report() -> String {
+    let total = seconds(ClockId::ProcessCPUTime);
+    let mut table = format!("{:<18}{:>9}{:>9}  runs\n", "stage", "CPU s", "share");
+    let busy = BUSY.lock().map(|busy| busy.clone()).unwrap_or_default();
+    for ((runs, stage), spent) in busy.into_iter().chain([(("", "total"), total)]) {
+        let _ = writeln!(table, "{stage:<18}{spent:>9.2}{:>7.1} %  {runs}", 100.0 * spent / total);
+    }
+    table
+}

@@ -1,0 +1,244 @@
+//! The transform that `rea6 fit` learns and `rea6 export` applies.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use statrs::function::erf::{erfc, erfc_inv};
+
+pub(crate) const FORMAT_VERSION: u64 = 1;
+const MAX_FILE_BYTES: u64 = 64 << 20;
+/// How near to 0 and 1 a normal transform goes, as in scikit-learn.
+const BOUND: f64 = 1e-7;
+
+/// A fitted transform for each variable, as the JSON artifact holds it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Artifact {
+    pub(crate) format_version: u64,
+    pub(crate) fitted_on: serde_json::Value,
+    pub(crate) variables: BTreeMap<String, Fitted>,
+    /// Of the file that it was read from.
+    #[serde(skip)]
+    pub(crate) sha256: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Fitted {
+    pub(crate) units: String,
+    pub(crate) samples: usize,
+    #[serde(flatten)]
+    pub(crate) transform: Transform,
+}
+
+impl Artifact {
+    /// Reads and checks an artifact.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let read = || {
+            ensure!(path.metadata()?.len() <= MAX_FILE_BYTES, "it is too large to be one");
+            let bytes = std::fs::read(path)?;
+            let json: serde_json::Value =
+                serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
+            let version = json["format_version"].as_u64().context("it has no format version")?;
+            ensure!(
+                version == FORMAT_VERSION,
+                "it has format version {version}, which needs a newer rea6"
+            );
+            let artifact: Self = serde_json::from_value(json)?;
+            for (name, fitted) in &artifact.variables {
+                ensure!(
+                    fitted.transform.is_sound(),
+                    "the numbers of {name} are out of order or range"
+                );
+            }
+            Ok(Self { sha256: hex::encode(Sha256::digest(bytes)), ..artifact })
+        };
+        read().with_context(|| {
+            format!(
+                "cannot use the transform {}; give a file that `rea6 fit` wrote",
+                path.display()
+            )
+        })
+    }
+
+    /// The transform of a variable whose values are in these units.
+    pub fn get(&self, name: &str, units: &str) -> Result<&Transform> {
+        let fitted = self.variables.get(name).with_context(|| {
+            format!("it lacks {name}; fit again with it, or leave it out of --variables")
+        })?;
+        ensure!(
+            fitted.units == units,
+            "it has {name} in the units '{}', not '{units}'; fit again on these files",
+            fitted.units
+        );
+        Ok(&fitted.transform)
+    }
+}
+
+/// The transform of one variable. NaN stays NaN.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "method", rename_all = "snake_case")]
+pub enum Transform {
+    /// To a uniform distribution on 0..=1, as scikit-learn's `QuantileTransformer` does it.
+    Uniform {
+        /// The values at evenly spaced probabilities.
+        quantiles: Quantiles,
+    },
+    /// Likewise, and on to a standard normal distribution.
+    Normal {
+        /// The values at evenly spaced probabilities.
+        quantiles: Quantiles,
+    },
+    /// To a mean of 0 and a standard deviation of 1.
+    Standard {
+        /// Is subtracted.
+        mean: f64,
+        /// Divides the rest.
+        std: f64,
+    },
+}
+
+impl Transform {
+    fn is_sound(&self) -> bool {
+        match self {
+            Self::Uniform { quantiles } | Self::Normal { quantiles } => {
+                quantiles.values.len() >= 2 && quantiles.values.is_sorted()
+            }
+            Self::Standard { std, .. } => *std > 0.0,
+        }
+    }
+
+    /// Transforms one value.
+    #[inline]
+    pub fn apply(&self, value: f64) -> f64 {
+        match self {
+            Self::Uniform { quantiles } => quantiles.probability(value, 0.0),
+            Self::Normal { quantiles } => {
+                let probability = quantiles.probability(value, BOUND).clamp(BOUND, 1.0 - BOUND);
+                if value.is_nan() {
+                    value
+                } else {
+                    -std::f64::consts::SQRT_2 * erfc_inv(2.0 * probability)
+                }
+            }
+            Self::Standard { mean, std } => (value - mean) / std,
+        }
+    }
+
+    /// Gives back the value that was transformed, if it lay within the fitted range.
+    pub fn invert(&self, value: f64) -> f64 {
+        match self {
+            _ if value.is_nan() => value,
+            Self::Uniform { quantiles } => quantiles.value(value, 0.0),
+            Self::Normal { quantiles } => {
+                quantiles.value(0.5 * erfc(-value / std::f64::consts::SQRT_2), 2.0 * BOUND)
+            }
+            Self::Standard { mean, std } => value * std + mean,
+        }
+    }
+}
+
+/// Rising values, with an index that spares a search through all of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Vec<f64>", into = "Vec<f64>")]
+pub struct Quantiles {
+    values: Vec<f64>,
+    buckets_per_unit: f64,
+    /// For each of `BUCKETS` equal steps of the range, how many values lie in earlier ones.
+    below: Vec<u32>,
+}
+
+const BUCKETS: usize = 1 << 14;
+
+impl From<Vec<f64>> for Quantiles {
+    fn from(values: Vec<f64>) -> Self {
+        let width = values.last().zip(values.first()).map_or(0.0, |(last, first)| last - first);
+        let mut quantiles =
+            Self { values, buckets_per_unit: BUCKETS as f64 / width, below: Vec::new() };
+        let below = |bucket| {
+            quantiles.values.partition_point(|&value| quantiles.bucket(value) < bucket) as u32
+        };
+        quantiles.below = (0..=BUCKETS).map(below).collect();
+        quantiles
+    }
+}
+
+impl From<Quantiles> for Vec<f64> {
+    fn from(quantiles: Quantiles) -> Self {
+        quantiles.values
+    }
+}
+
+impl Quantiles {
+    #[inline]
+    fn bucket(&self, value: f64) -> usize {
+        (((value - self.values[0]) * self.buckets_per_unit) as u32 as usize).min(BUCKETS - 1)
+    }
+
+    /// A value within `margin` of an end counts as that end.
+    #[inline]
+    fn probability(&self, value: f64, margin: f64) -> f64 {
+        let (values, last) = (&self.values, self.values.len() - 1);
+        if value.is_nan() {
+            return value;
+        } else if value <= values[0] || value - margin < values[0] {
+            return 0.0;
+        } else if value >= values[last] || value + margin > values[last] {
+            return 1.0;
+        }
+        let bucket = self.bucket(value);
+        let (start, end) = (self.below[bucket] as usize, self.below[bucket + 1] as usize);
+        let lower = start + values[start..end].partition_point(|&other| other <= value) - 1;
+        let rank = if values[lower] == value {
+            // Equal quantiles share the middle of their probabilities.
+            (lower + values.partition_point(|&other| other < value)) as f64 / 2.0
+        } else {
+            lower as f64 + (value - values[lower]) / (values[lower + 1] - values[lower])
+        };
+        rank / last as f64
+    }
+
+    /// A probability within `margin` of an end counts as that end.
+    pub(crate) fn value(&self, probability: f64, margin: f64) -> f64 {
+        let probability = if probability.min(1.0 - probability) < margin {
+            probability.round()
+        } else {
+            probability
+        };
+        interpolate(&self.values, probability)
+    }
+}
+
+/// The value this share of the way through rising values.
+pub(crate) fn interpolate(values: &[f64], share: f64) -> f64 {
+    let rank = share.clamp(0.0, 1.0) * (values.len() - 1) as f64;
+    let (lower, upper) = (values[rank.floor() as usize], values[rank.ceil() as usize]);
+    (lower + rank.fract() * (upper - lower)).min(upper)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_inverse_gives_the_value_back() {
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut values: Vec<f64> =
+            (0..1000).map(|_| (2000.0 * rng.f64() - 1000.0).max(0.0).round()).collect();
+        values.sort_by(f64::total_cmp);
+        let (most, quantiles) = (values[999], Quantiles::from(values));
+        for transform in [
+            Transform::Uniform { quantiles: quantiles.clone() },
+            Transform::Normal { quantiles },
+            Transform::Standard { mean: 250.0, std: 300.0 },
+        ] {
+            for value in (0..5000)
+                .map(|i| if i % 2 == 0 { rng.f64() * most } else { (rng.f64() * most).round() })
+            {
+                assert!((transform.invert(transform.apply(value)) - value).abs() < 1e-5, "{value}");
+            }
+            assert!(transform.apply(f64::NAN).is_nan() && transform.invert(f64::NAN).is_nan());
+        }
+    }
+}

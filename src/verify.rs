@@ -1,0 +1,161 @@
+//! Independent checks of a finished file, in one pass over its data.
+
+mod neighbours;
+mod physics;
+mod verdict;
+
+use anyhow::Result;
+use itertools::Itertools;
+use ndarray::Array3;
+pub(crate) use neighbours::Suspect;
+use physics::Fault;
+use rayon::prelude::*;
+pub(crate) use verdict::{Outcome, Verdict};
+
+use crate::{
+    atomic,
+    calendar::Hour,
+    catalog::Variable,
+    grid::Direction,
+    progress::Meter,
+    store::{Contents, Reader, Totals, split},
+};
+
+/// How many suspects of each variable are kept to be listed. All are counted.
+const LISTED_SUSPECTS: usize = 200;
+
+/// Is shown each slab that was read, with the index of its variable and its first step.
+pub(crate) type Observer<'a> = &'a mut dyn FnMut(usize, usize, &Array3<f32>);
+
+/// What the pass found at one hour of one variable.
+#[derive(Clone)]
+struct Finding {
+    /// `None` if a chunk could not be read.
+    totals: Option<Totals>,
+    faults: Vec<Fault>,
+    repeats_last_hour: bool,
+    suspects: usize,
+}
+
+/// The pass over one variable.
+struct Track {
+    variable: &'static Variable,
+    findings: Vec<Finding>,
+    suspects: Vec<Suspect>,
+    /// The last two maps read, which the next slab's first hour is compared with.
+    recent: Vec<Vec<f32>>,
+}
+
+/// The stored values of a slab, one map for each hour.
+fn maps(slab: &Array3<f32>) -> impl Iterator<Item = &[f32]> {
+    slab.outer_iter().filter_map(|map| map.to_slice())
+}
+
+impl Track {
+    /// `global` is GHI at the same hours, if this is DHI.
+    fn add(
+        &mut self,
+        file: &Contents,
+        cells: &[Direction],
+        slab: &Array3<f32>,
+        global: Option<&Array3<f32>>,
+    ) {
+        let (first_step, carried) = (self.findings.len(), self.recent.len());
+        let window = self.recent.iter().map(Vec::as_slice).chain(maps(slab)).collect_vec();
+        let global = global.map(|slab| maps(slab).collect_vec());
+        let findings = (0..slab.dim().0).into_par_iter().map(|index| {
+            let (map, hour) = (window[carried + index], file.hours[first_step + index]);
+            let totals = Totals::of(map);
+            let context =
+                physics::Context { hour, cells, keep_bits: file.record.settings.keep_bits };
+            let faults = physics::faults(
+                self.variable,
+                map,
+                &totals,
+                global.as_ref().map(|maps| maps[index]),
+                &context,
+            );
+            let last = (carried + index).checked_sub(1).map(|last| window[last]);
+            let repeats = last.is_some_and(|last| {
+                bytemuck::cast_slice::<_, u32>(last) == bytemuck::cast_slice::<_, u32>(map)
+            });
+            Finding { totals: Some(totals), faults, repeats_last_hour: repeats, suspects: 0 }
+        });
+        let findings: Vec<_> = findings.collect();
+        self.findings.extend(findings);
+
+        // An hour is searched once the hour after it has been read, or there is none.
+        let end =
+            if self.findings.len() == file.hours.len() { window.len() } else { window.len() - 1 };
+        let search = |index: usize| {
+            let step = first_step + index - carried;
+            let beside = |other: usize| {
+                let hour: Hour = *file.hours.get((first_step + other).checked_sub(carried)?)?;
+                window.get(other).copied().filter(|_| (hour.0 - file.hours[step].0).abs() == 1)
+            };
+            let around = [index.checked_sub(1).and_then(beside), beside(index + 1)];
+            (
+                step,
+                neighbours::search(
+                    self.variable,
+                    &file.grid,
+                    file.hours[step],
+                    window[index],
+                    around,
+                ),
+            )
+        };
+        let found: Vec<_> = (carried.saturating_sub(1)..end).into_par_iter().map(search).collect();
+        self.recent =
+            window[window.len().saturating_sub(2)..].iter().map(|map| map.to_vec()).collect();
+        for (step, suspects) in found {
+            self.findings[step].suspects = suspects.len();
+            self.suspects.extend(suspects);
+        }
+        self.suspects.sort_by(|a, b| b.departure().total_cmp(&a.departure()));
+        self.suspects.truncate(LISTED_SUSPECTS);
+    }
+
+    fn add_unreadable(&mut self, hours: usize) {
+        let finding =
+            Finding { totals: None, faults: Vec::new(), repeats_last_hour: false, suspects: 0 };
+        self.findings.extend(std::iter::repeat_n(finding, hours));
+        self.recent.clear();
+    }
+}
+
+pub(crate) fn verify(file: &Contents, mut observer: Option<Observer<'_>>) -> Result<Verdict> {
+    let reader = Reader::open(file)?;
+    let (cells, whole) = (file.grid.directions(), file.grid.whole());
+    let new_track = |&variable| Track {
+        variable,
+        findings: Vec::new(),
+        suspects: Vec::new(),
+        recent: Vec::new(),
+    };
+    let mut tracks = file.variables.iter().map(new_track).collect_vec();
+    let meter =
+        Meter::new(format_args!("verifying {}", atomic::name_of(&file.path)), file.hours.len());
+    for steps in split(&(0..file.hours.len()), reader.layout.hours) {
+        let mut global = None;
+        for (index, track) in tracks.iter_mut().enumerate() {
+            let Ok(slab) = reader.slab(track.variable, &steps, &whole) else {
+                track.add_unreadable(steps.len());
+                continue;
+            };
+            // The catalog has GHI just before DHI.
+            track.add(
+                file,
+                &cells,
+                &slab,
+                global.take().as_ref().filter(|_| track.variable.name == "DHI"),
+            );
+            if let Some(observe) = &mut observer {
+                observe(index, steps.start, &slab);
+            }
+            global = (track.variable.name == "GHI").then_some(slab);
+        }
+        meter.advance(steps.len());
+    }
+    Ok(Verdict::new(file, &reader, tracks))
+}

@@ -1,0 +1,135 @@
+//! Lone values that their neighbours in space and time do not lead one to expect.
+//!
+//! The test is on each cell's change from the hour before and to the hour after. Mountains and
+//! coasts drop out of a change, and a front or a cloud edge changes the neighbours too.
+
+use itertools::{Itertools, iproduct};
+use serde::Serialize;
+
+use crate::{calendar::Hour, catalog::Variable, grid::Grid};
+
+/// How many median absolute deviations of the neighbours a suspect lies beyond the least spike.
+const DEVIATIONS: f32 = 4.0;
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Suspect {
+    pub(crate) variable: &'static Variable,
+    pub(crate) time: String,
+    pub(crate) y: usize,
+    pub(crate) x: usize,
+    pub(crate) latitude: f64,
+    pub(crate) longitude: f64,
+    pub(crate) value: f32,
+    pub(crate) expected: f32,
+}
+
+impl Suspect {
+    pub(super) fn departure(&self) -> f32 {
+        (self.value - self.expected).abs()
+    }
+}
+
+impl std::fmt::Display for Suspect {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { variable, time, y, x, value, expected, .. } = self;
+        let place = crate::grid::Point { lat: self.latitude, lon: self.longitude };
+        let digits = if variable.plausible.1 < 1.0 { 4 } else { 1 };
+        write!(
+            f,
+            "{variable} at {time}, y {y}, x {x} ({place}): {value:.digits$}, expected about {expected:.digits$} {}",
+            variable.units
+        )
+    }
+}
+
+fn median(values: &mut [f32]) -> f32 {
+    values.sort_unstable_by(f32::total_cmp);
+    f32::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
+}
+
+/// How far a cell lies from its neighbours' median, and how far they do themselves.
+fn departure(grid: &Grid, cell: usize, value_at: impl Fn(usize) -> f32) -> Option<(f32, f32)> {
+    let (y, x) = (cell / grid.x.len, cell % grid.x.len);
+    let around = iproduct!(
+        y.saturating_sub(1)..grid.y.len.min(y + 2),
+        x.saturating_sub(1)..grid.x.len.min(x + 2)
+    );
+    let others = around.map(|(y, x)| y * grid.x.len + x).filter(|&other| other != cell);
+    let mut others = others.map(&value_at).filter(|value| !value.is_nan()).collect_vec();
+    if others.len() < 3 || value_at(cell).is_nan() {
+        return None;
+    }
+    let centre = median(&mut others);
+    others.iter_mut().for_each(|value| *value = (*value - centre).abs());
+    Some((value_at(cell) - centre, median(&mut others)))
+}
+
+/// The cell's departure, if every way of looking at it finds a spike of the same sign.
+fn spike(
+    grid: &Grid,
+    cell: usize,
+    map: &[f32],
+    around: [Option<&[f32]>; 2],
+    least: f32,
+) -> Option<f32> {
+    let beyond = |(size, spread): (f32, f32), least: f32| {
+        (size.abs() > least + DEVIATIONS * spread).then_some(size)
+    };
+    let changes = around
+        .map(|other| other.and_then(|other| departure(grid, cell, |cell| map[cell] - other[cell])));
+    let in_space = || departure(grid, cell, |cell| map[cell]);
+    let (a, b) = match changes {
+        [Some(before), Some(after)] => (beyond(before, least)?, beyond(after, least)?),
+        // With one hour to go by, the fault could be that hour's.
+        [Some(change), None] | [None, Some(change)] => {
+            (beyond(change, least)?, beyond(in_space()?, least / 2.0)?)
+        }
+        [None, None] => beyond(in_space()?, least).map(|size| (size, size))?,
+    };
+    (a * b > 0.0).then_some(f32::midpoint(a, b))
+}
+
+/// The suspects of one map. `around` is the hour before and the hour after.
+pub(super) fn search(
+    variable: &'static Variable,
+    grid: &Grid,
+    hour: Hour,
+    map: &[f32],
+    around: [Option<&[f32]>; 2],
+) -> Vec<Suspect> {
+    const GROUP: usize = 64;
+    let Some(least) = variable.spike else { return Vec::new() };
+    let mut suspects = Vec::new();
+    for (start, group) in (0..).step_by(GROUP).zip(map.chunks(GROUP)) {
+        // A value near the mean of its two hours is no spike. NaN fails this, and gets the full test.
+        let is_calm =
+            |value: f32, before: f32, after: f32| (2.0 * value - before - after).abs() <= least;
+        if let [Some(before), Some(after)] = around {
+            let hours = itertools::izip!(group, &before[start..], &after[start..]);
+            if hours.fold(true, |calm, (&value, &before, &after)| {
+                calm & (is_calm(value, before, after) | value.is_nan())
+            }) {
+                continue;
+            }
+        }
+        for (cell, &value) in (start..).zip(group) {
+            let calm = matches!(around, [Some(before), Some(after)] if is_calm(value, before[cell], after[cell]));
+            if let Some(size) = (!calm).then(|| spike(grid, cell, map, around, least)).flatten() {
+                let (y, x) = (cell / grid.x.len, cell % grid.x.len);
+                let place = grid.centre(y, x);
+                let (latitude, longitude, time) = (place.lat, place.lon, hour.to_string());
+                suspects.push(Suspect {
+                    variable,
+                    time,
+                    y,
+                    x,
+                    latitude,
+                    longitude,
+                    value,
+                    expected: value - size,
+                });
+            }
+        }
+    }
+    suspects
+}

@@ -1,0 +1,251 @@
+//! From what the pass found to a verdict for each variable and month.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Suspect, Track, physics};
+use crate::{
+    calendar::{Hour, Month, describe_hours},
+    catalog::Variable,
+    store::{Contents, MonthRecord, Reader, Totals},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    #[default]
+    Pass,
+    Fail,
+    NotPossible,
+}
+
+impl Outcome {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "FAIL",
+            Self::NotPossible => "not possible",
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Check {
+    pub(crate) outcome: Outcome,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Check {
+    fn fail(&mut self, note: String) {
+        self.outcome = Outcome::Fail;
+        self.notes.push(note);
+    }
+
+    fn fail_at(&mut self, fault: &str, hours: impl IntoIterator<Item = Hour>) {
+        let hours = hours.into_iter().collect_vec();
+        if !hours.is_empty() {
+            self.fail(format!("{fault}: {}", describe_hours(hours)));
+        }
+    }
+
+    fn not_possible(note: &str) -> Self {
+        Self { outcome: Outcome::NotPossible, notes: vec![note.into()] }
+    }
+}
+
+/// The verdict on one variable in one month.
+#[derive(Debug, Serialize)]
+pub(crate) struct Entry {
+    pub(crate) variable: &'static Variable,
+    pub(crate) month: Month,
+    pub(crate) structure: Check,
+    pub(crate) totals: Check,
+    pub(crate) physics: Check,
+    pub(crate) suspects: usize,
+}
+
+impl Entry {
+    pub(crate) fn checks(&self) -> [(&'static str, &Check); 3] {
+        [("structure", &self.structure), ("totals", &self.totals), ("physics", &self.physics)]
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Verdict {
+    pub(crate) file: PathBuf,
+    pub(crate) passed: bool,
+    pub(crate) verdicts: Vec<Entry>,
+    pub(crate) value_count: u64,
+    pub(crate) suspect_count: usize,
+    /// The largest of each variable.
+    pub(crate) suspects: Vec<Suspect>,
+}
+
+impl Verdict {
+    pub(super) fn new(file: &Contents, reader: &Reader<'_>, mut tracks: Vec<Track>) -> Self {
+        let misplaced = match file.misplaced_cell() {
+            Ok(cell) => cell.map(|(y, x)| {
+                format!("latitude and longitude do not fit the grid mapping at y {y}, x {x}")
+            }),
+            Err(error) => Some(format!("the coordinates cannot be read: {error:#}")),
+        };
+        let steps_by_month =
+            (0..file.hours.len()).into_group_map_by(|&step| file.hours[step].month());
+        let recorded_months = file.record.months.iter().map(|entry| entry.month);
+        let months =
+            recorded_months.chain(steps_by_month.keys().copied()).sorted().dedup().collect_vec();
+        let uncut = file.is_uncut();
+
+        let mut verdicts = Vec::new();
+        for track in &mut tracks {
+            physics::mark_frozen(
+                track.variable,
+                file.record.settings.keep_bits,
+                &mut track.findings,
+            );
+            let recorded = reader.totals(track.variable);
+            for &month in &months {
+                let steps = steps_by_month.get(&month).map_or(&[][..], Vec::as_slice);
+                let record = file.record.months.iter().find(|entry| entry.month == month);
+                let judge = Judge { file, track, steps };
+                let mut structure = judge.structure(month, record);
+                misplaced.iter().for_each(|note| structure.fail(note.clone()));
+                let totals = match record.filter(|_| uncut) {
+                    Some(record) => judge.totals(record, recorded.as_deref()),
+                    None => Check::not_possible("the axes are not the ones that were recorded"),
+                };
+                let suspects = steps.iter().map(|&step| track.findings[step].suspects).sum();
+                verdicts.push(Entry {
+                    variable: track.variable,
+                    month,
+                    structure,
+                    totals,
+                    physics: judge.physics(),
+                    suspects,
+                });
+            }
+        }
+        let totals =
+            tracks.iter().flat_map(|track| &track.findings).filter_map(|finding| finding.totals);
+        let passed = verdicts
+            .iter()
+            .flat_map(Entry::checks)
+            .all(|(_, check)| check.outcome != Outcome::Fail);
+        Self {
+            file: file.path.clone(),
+            passed,
+            value_count: totals.map(|totals| totals.count).sum(),
+            suspect_count: verdicts.iter().map(|entry| entry.suspects).sum(),
+            suspects: tracks.into_iter().flat_map(|track| track.suspects).collect(),
+            verdicts,
+        }
+    }
+
+    /// Each note as a line, with the outcome of its check.
+    pub(crate) fn notes(&self) -> impl Iterator<Item = (Outcome, String)> {
+        self.verdicts.iter().flat_map(|entry| {
+            entry.checks().into_iter().flat_map(move |(name, check)| {
+                check.notes.iter().map(move |note| {
+                    (check.outcome, format!("{} {} {name}: {note}", entry.variable, entry.month))
+                })
+            })
+        })
+    }
+
+    pub(crate) fn first_failure(&self) -> Option<String> {
+        self.notes().find_map(|(outcome, line)| (outcome == Outcome::Fail).then_some(line))
+    }
+}
+
+/// One variable at the time steps of one month.
+struct Judge<'a> {
+    file: &'a Contents,
+    track: &'a Track,
+    steps: &'a [usize],
+}
+
+impl Judge<'_> {
+    fn hours_where(&self, condition: impl Fn(usize) -> bool) -> Vec<Hour> {
+        self.steps
+            .iter()
+            .filter(|&&step| condition(step))
+            .map(|&step| self.file.hours[step])
+            .collect()
+    }
+
+    fn structure(&self, month: Month, record: Option<&MonthRecord>) -> Check {
+        let mut check = Check::default();
+        let (axis, present) =
+            (&self.file.hours, self.hours_where(|_| true).into_iter().sorted().collect_vec());
+        let Some(record) = record else {
+            check.fail_at("hours of a month that the file does not record", present);
+            return check;
+        };
+        check.fail_at(
+            "hours missing from the time axis",
+            month.hours().filter(|hour| present.binary_search(hour).is_err()),
+        );
+        check.fail_at(
+            "hours repeated or out of order",
+            self.hours_where(|step| step > 0 && axis[step] <= axis[step - 1]),
+        );
+        check.fail_at(
+            "a chunk is missing or does not inflate",
+            self.hours_where(|step| self.track.findings[step].totals.is_none()),
+        );
+        let gaps = record.gaps(self.track.variable);
+        if !gaps.is_empty() {
+            check.notes.push(format!("recorded gaps: {}", describe_hours(gaps)));
+        }
+        check
+    }
+
+    fn totals(&self, record: &MonthRecord, recorded: Option<&[Totals]>) -> Check {
+        let found = |step: usize| self.track.findings[step].totals;
+        let Some(month) = self
+            .steps
+            .iter()
+            .map(|&step| found(step))
+            .collect::<Option<Vec<_>>>()
+            .or(recorded.map(|_| Vec::new()))
+        else {
+            return Check::not_possible("some hours cannot be read");
+        };
+        let mut check = Check::default();
+        if let Some(recorded) = recorded {
+            let differs =
+                |step| found(step).is_none_or(|totals| !totals.agrees_with(&recorded[step]));
+            check.fail_at(
+                "count, sum or extremes differ from those recorded",
+                self.hours_where(differs),
+            );
+            return check;
+        }
+        let (checksum, tolerance) = Totals::checksum(&month);
+        match record.checksums.get(self.track.variable.name) {
+            None => return Check::not_possible("rea6 did not write this variable"),
+            Some(recorded) if (checksum - recorded).abs() <= tolerance => {}
+            Some(_) => check.fail("the month's sum differs from the one recorded".into()),
+        }
+        check.notes.push(
+            "another tool dropped the hourly totals, so only the month's sum was compared".into(),
+        );
+        check
+    }
+
+    fn physics(&self) -> Check {
+        let (mut check, Track { variable, findings, .. }) = (Check::default(), self.track);
+        for (_, units) in self.file.other_units.iter().filter(|(other, _)| other == variable) {
+            check.fail(format!("its units are '{units}', not '{}'", variable.units));
+        }
+        for &fault in self.steps.iter().flat_map(|&step| &findings[step].faults).sorted().dedup() {
+            check.fail_at(
+                &fault.describe(variable),
+                self.hours_where(|step| findings[step].faults.contains(&fault)),
+            );
+        }
+        check
+    }
+}
