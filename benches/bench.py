@@ -1,0 +1,233 @@
+"""Times rea6 beside its peers, on synthetic months that it makes and keeps in its folder."""
+
+import argparse
+import os
+import random
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import Bench
+
+ROOT = Path(__file__).resolve().parent.parent
+PEER = f"'{sys.executable}' '{ROOT}/benches/peers.py'"
+# Both hold the Netherlands.
+WINDOWS = {"full": "0,0,824,848", "quick": "410,320,103,106"}
+DEFAULT = "{SWDIFDS_RAD,SWDIRS_RAD,T_2M,U_10M,V_10M}"
+APRIL = f"archive/{DEFAULT}/*201804.grb.bz2"
+JULY = f"archive/{DEFAULT}/*201807.grb.bz2"
+JANUARY = f"archive/{DEFAULT}/*201801.grb.bz2"
+MONTH = "main/months/COSMO_REA6_2018_Apr.nc"
+THREADS = len(os.sched_getaffinity(0))
+
+
+def prepare(bench: Bench, size: str) -> None:
+    if not (bench.folder / "archive/complete").exists():
+        synth = f"synth archive --window {WINDOWS[size]}"
+        bench.shell(f"{synth} --months 4 --variables all; {synth} --months 7")
+        bench.shell(
+            f"{synth} --months 1 --plain; pbzip2 -f archive/*/*.grb; touch archive/complete"
+        )
+    if not (bench.folder / "tiny/complete").exists():
+        bench.shell("synth tiny --year 1995-2019 --window 460,372,5,6; touch tiny/complete")
+    bench.shell("rm -rf main work all-years log.txt")
+    bench.shell("rea6 plan --work-dir main --year 2018 --months 1,4 --source archive")
+
+
+def task(flags: str, month: int = 4, threads: int = THREADS) -> str:
+    plan = f"rea6 plan --work-dir work --year 2018 --months {month} {flags}"
+    return f"{plan}; rea6 task 1 --work-dir work --threads {threads} --timings"
+
+
+def convert(bench: Bench) -> None:
+    unpack = bench.time("lbzip2 -d, April", f"lbzip2 -dc {APRIL} > /dev/null", APRIL)
+    ours = bench.time(
+        "rea6, April", "rea6 task 2 --work-dir main --timings", APRIL, MONTH, keep=True
+    )
+    bench.at_most("April from .grb.bz2, against `lbzip2 -d`", ours.wall / unpack.wall, 1.2)
+    for name, files, command, output in [
+        ("January, multi-stream", JANUARY, "rea6 task 1 --work-dir main", ""),
+        ("July", JULY, task("--source archive", 7), "work"),
+    ]:
+        alone = bench.time(f"lbzip2 -d, {name}", f"lbzip2 -dc {files} > /dev/null", files)
+        run = bench.time(f"rea6, {name}", command, files, output)
+        bench.at_most(f"{name}, against `lbzip2 -d`", run.wall / alone.wall, 1.2)
+
+    dutch = bench.time("rea6, --country NL", task("--source archive --country NL"), APRIL, "work")
+    bench.at_most("A Dutch month, against `lbzip2 -d`", dutch.wall / unpack.wall, 1.05)
+    every = "archive/*/*201804.grb.bz2"
+    alone = bench.time("lbzip2 -d, 11 attributes", f"lbzip2 -dc {every} > /dev/null", every)
+    run = bench.time(
+        "rea6, --variables all", task("--source archive --variables all"), every, "work"
+    )
+    bench.at_most("`--variables all`, against `lbzip2 -d`", run.wall / alone.wall, 1.5)
+
+    many = bench.time("rea6, --threads 16", task("--source archive", threads=16), APRIL, "work")
+    bench.at_most("Peak memory of a month with `--threads 16`", many.peak_mib, 768, "MiB")
+    first_core = f"taskset -pc {min(os.sched_getaffinity(0))} $$"
+    one = bench.time(
+        "rea6, one core", f"{first_core}; {task('--source archive', threads=1)}", APRIL, "work"
+    )
+    bench.at_least(f"{THREADS} cores against one", one.wall / ours.wall, round(0.95 * THREADS, 2))
+
+    to_disk = (
+        f'mkdir plain; for f in {APRIL}; do lbzip2 -dc "$f" > "plain/$(basename "$f" .bz2)"; done'
+    )
+    unpacked = bench.time("lbzip2 -d to disk", to_disk, APRIL, "plain", keep=True)
+    plain = bench.time("rea6, from .grb", task("--source plain"), "plain/*", "work")
+    formulas = "GHI=var23+var22;DHI=var23;T=var11-273.15;WS_10M=sqrt(var33*var33+var34*var34)"
+    cdo = f"cdo -s -P {THREADS} -b F32 -f nc4 -z zip_1 -expr,'{formulas}' -merge plain/* cdo.nc"
+    by_cdo = bench.time("CDO, from .grb", cdo, "plain/*", "cdo.nc")
+    by_xarray = bench.time("xarray, from .grb", f"{PEER} convert plain xr.nc", "plain/*", "xr.nc")
+    peer = min(by_cdo.wall, by_xarray.wall)
+    bench.at_least(
+        "April from .grb.bz2, against the faster peer", (unpacked.wall + peer) / ours.wall, 2.5
+    )
+    bench.at_least("April from .grb, against the faster peer", peer / plain.wall, 6)
+    bench.at_most("Output size, against xarray's", ours.output_bytes / by_xarray.output_bytes, 1.05)
+    bench.shell("rm -r plain")
+
+
+def merge(bench: Bench) -> None:
+    bench.shell("rea6 task 1 --work-dir main; rea6 task 2 --work-dir main")
+    months = f"main/months/COSMO_REA6_2018_Jan.nc {MONTH}"
+    # The disk's speed varies, so the best of three counts.
+    copies, merges = [], []
+    for round_ in "123":
+        copy = f"mkdir copy; cp --reflink=never {months} copy; sync copy/*"
+        copies.append(bench.time(f"cp and fsync, two months ({round_})", copy, months, "copy"))
+        merges.append(
+            bench.time(
+                f"rea6 merge ({round_})", "rea6 merge --work-dir main", months, "main/output"
+            )
+        )
+    ours = min(run.wall for run in merges)
+    bench.at_most("Merge, against a copy with fsync", ours / min(run.wall for run in copies), 1.3)
+    cdo = bench.time(
+        "cdo mergetime", f"cdo -s -f nc4 -z zip_1 mergetime {months} m.nc", months, "m.nc"
+    )
+    nco = bench.time("ncrcat", f"ncrcat -O -h --no_tmp_fl {months} m.nc", months, "m.nc")
+    bench.at_least("Merge, against the faster peer", min(cdo.wall, nco.wall) / ours, 30)
+    bench.at_most("Peak memory of a merge of 2 months", merges[0].peak_mib, 200, "MiB")
+
+
+def archive(bench: Bench) -> None:
+    """All 296 months, on 6 x 5 cells."""
+    there = "--work-dir all-years"
+    plan = f"rea6 plan {there} --year 1995-2019 --source tiny"
+    bench.shell(f"{plan}; rea6 run --resume {there} 2> /dev/null")
+    months = "all-years/months/*"
+    joined = bench.time(
+        "rea6 merge, 296 small months", f"rea6 merge {there} -o m.nc", months, "m.nc"
+    )
+    bench.at_most("Peak memory of a merge of 296 small months", joined.peak_mib, 200, "MiB")
+    # Without Slurm on the path, so that a controller's answer is not what gets timed.
+    for name, command in [
+        ("plan", plan),
+        ("status", f"PATH='{ROOT}/target/release' rea6 status {there}"),
+    ]:
+        run = bench.time(f"rea6 {name}, 296 months done", command, months)
+        bench.at_most(f"`{name}` for 296 months", run.wall, 1, "s")
+
+    write_sites(bench, "near.csv", 1000, (52.05, 52.15), (5.1, 5.3))
+    extract = "rea6 extract --sites near.csv -o s.parquet all-years/output"
+    one = bench.time(
+        "rea6 extract, 1,000 sites, 1 year",
+        f"{extract}/*_2009.nc",
+        "all-years/output/*",
+        "s.parquet",
+    )
+    ten = bench.time(
+        "rea6 extract, 1,000 sites, 10 years",
+        f"{extract}/*_200?.nc",
+        "all-years/output/*",
+        "s.parquet",
+    )
+    bench.at_most("Extract, ten times the years", ten.wall / one.wall, 10)
+    bench.at_most("Peak memory of that", ten.peak_mib, 1024, "MiB")
+
+
+def write_sites(
+    bench: Bench, name: str, count: int, lat: tuple[float, float], lon: tuple[float, float]
+) -> None:
+    rng = random.Random(count)
+    rows = [f"{i},{rng.uniform(*lat):.4f},{rng.uniform(*lon):.4f}\n" for i in range(count)]
+    (bench.folder / name).write_text("id,lat,lon\n" + "".join(rows))
+
+
+def extract(bench: Bench) -> None:
+    bench.shell("rea6 task 2 --work-dir main")
+    box = (
+        ((30.0, 68.0), (-10.0, 35.0)) if bench.folder.name == "full" else ((50.0, 53.5), (2.0, 8.0))
+    )
+    runs = []
+    for count in (5000, 50_000):
+        write_sites(bench, "sites.csv", count, *box)
+        command = f"rea6 extract {MONTH} --sites sites.csv -o s{count}.parquet"
+        runs.append(
+            bench.time(f"rea6 extract, {count:,} sites", command, MONTH, f"s{count}.parquet")
+        )
+    command = f"{PEER} extract {MONTH} s5000.parquet.cells.txt s.parquet"
+    peer = bench.time("xarray, 5,000 sites", command, MONTH, "s.parquet")
+    bench.at_least("Extract 5,000 sites to Parquet, against xarray", peer.wall / runs[0].wall, 4)
+    bench.at_most("Extract, ten times the sites", runs[1].wall / runs[0].wall, 10)
+    bench.at_most("Peak memory of those", max(run.peak_mib for run in runs), 1024, "MiB")
+
+    bench.shell("head -n 2 s5000.parquet.cells.txt > one.csv")
+    ours = bench.time(
+        "rea6 extract, one site", f"rea6 extract {MONTH} --sites one.csv -o s.csv", MONTH, "s.csv"
+    )
+    peer = bench.time("xarray, one site", f"{PEER} extract {MONTH} one.csv s.csv", MONTH, "s.csv")
+    bench.at_least("Extract one site, against xarray", peer.wall / ours.wall, 3)
+
+
+def verify(bench: Bench) -> None:
+    bench.shell("rea6 task 2 --work-dir main")
+    ours = bench.time("rea6 verify", f"rea6 verify {MONTH} --timings", MONTH)
+    peer = bench.time("cdo infon", f"cdo -s -P {THREADS} infon {MONTH} > /dev/null", MONTH)
+    report = bench.time("rea6 report", f"rea6 report {MONTH} -o r.html --timings", MONTH, "r.html")
+    bench.at_least("Verify, against `cdo infon`", peer.wall / ours.wall, 1)
+    bench.at_most(
+        "Peak memory of verify and report", max(ours.peak_mib, report.peak_mib), 1024, "MiB"
+    )
+
+
+def export(bench: Bench) -> None:
+    bench.shell("rea6 task 2 --work-dir main")
+    bench.time("rea6 fit", f"rea6 fit {MONTH} -o t.json", MONTH, "t.json", keep=True)
+    zarr = bench.time("rea6 export, Zarr", f"rea6 export {MONTH} -o t.zarr", MONTH, "t.zarr")
+    peer = bench.time("xarray and dask, Zarr", f"{PEER} zarr {MONTH} t.zarr", MONTH, "t.zarr")
+    bench.at_least("Zarr, against xarray with dask", peer.wall / zarr.wall, 2)
+    command = f"rea6 export {MONTH} --transform t.json --format npy -o npy"
+    npy = bench.time("rea6 export, NPY with quantiles", command, MONTH, "npy")
+    peer = bench.time(
+        "xarray and scikit-learn, NPY", f"{PEER} npy {MONTH} t.json t.npy", MONTH, "t.npy"
+    )
+    bench.at_least("NPY with quantiles, against scikit-learn", peer.wall / npy.wall, 5)
+    bench.at_most("Peak memory of an export", max(zarr.peak_mib, npy.peak_mib), 1024, "MiB")
+
+
+GROUPS: dict[str, Callable[[Bench], None]] = {
+    group.__name__: group for group in (convert, merge, archive, extract, verify, export)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("size", choices=WINDOWS)
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
+    parser.add_argument("--folder", type=Path, default=ROOT / "target/bench")
+    args = parser.parse_args()
+    os.environ["PATH"] = (
+        f"{ROOT}/target/release:{ROOT}/target/release/examples:{os.environ['PATH']}"
+    )
+    bench = Bench(args.folder / args.size)
+    bench.folder.mkdir(parents=True, exist_ok=True)
+    prepare(bench, args.size)
+    for name in args.only:
+        GROUPS[name](bench)
+    print(bench.tables())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""The Python peers, each with the best settings found for it. Usage: peers.py NAME ARGUMENT..."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+VARIABLES = ["GHI", "DHI", "T", "WS_10M"]
+# The files' own chunks: 6 hours of 103 x 106 cells.
+LAYER = {"time": 6, "y": -1, "x": -1}
+
+
+def convert(folder: str, output: str) -> None:
+    """cfgrib, xarray and dask, one variable at a time with zlib 1."""
+
+    def field(attribute: str) -> xr.DataArray:
+        path = next(Path(folder).glob(f"{attribute}.2D.*.grb"))
+        opened = xr.open_dataset(path, engine="cfgrib", chunks={"time": 6}, indexpath="")
+        return next(iter(opened.data_vars.values())).reset_coords(drop=True)
+
+    diffuse = field("SWDIFDS_RAD")
+    derived = {
+        "GHI": diffuse + field("SWDIRS_RAD"),
+        "DHI": diffuse,
+        "T": field("T_2M") - 273.15,
+        "WS_10M": (field("U_10M") ** 2 + field("V_10M") ** 2) ** 0.5,
+    }
+    chunks = tuple(map(min, (6, 103, 106), diffuse.shape))
+    encoding = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": chunks}
+    for index, (name, values) in enumerate(derived.items()):
+        dataset = values.astype("float32").to_dataset(name=name)
+        dataset.to_netcdf(output, mode="a" if index else "w", encoding={name: encoding})
+
+
+def extract(path: str, cells: str, output: str) -> None:
+    """Pointwise selection. It is handed the cells, so finding them costs it nothing."""
+    table = pd.read_csv(cells)
+    if len(table) == 1:
+        picked = xr.open_dataset(path)[VARIABLES].isel(y=table.y[0], x=table.x[0])
+        picked.reset_coords(drop=True).to_dataframe().to_csv(output)
+        return
+    # Whole layers, indexed in memory, beat both lazy indexing and dask's vindex.
+    y, x = (xr.DataArray(table[axis].to_numpy(), dims="site") for axis in "yx")
+    dataset = xr.open_dataset(path)[VARIABLES].reset_coords(drop=True)
+    steps = range(0, dataset.sizes["time"], 24)
+    layers = [dataset.isel(time=slice(t, t + 24)).load().isel(y=y, x=x) for t in steps]
+    picked = xr.concat(layers, "time").reset_coords(drop=True)
+    picked.to_dataframe(dim_order=["site", "time"]).to_parquet(output)
+
+
+def to_zarr(path: str, output: str) -> None:
+    from zarr.codecs import BloscCodec
+
+    dataset = xr.open_dataset(path, chunks=LAYER).drop_encoding()
+    blosc = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")
+    chunks = tuple(map(min, (1, 206, 212), dataset["T"].shape))
+    encoding = {name: {"chunks": chunks, "compressors": blosc} for name in VARIABLES}
+    dataset.to_zarr(output, zarr_format=3, encoding=encoding, consolidated=False)
+
+
+def to_npy(path: str, transform: str, output: str) -> None:
+    """scikit-learn's transform with the same quantiles, on dask's threads."""
+    import dask.array
+    from sklearn.preprocessing import QuantileTransformer
+
+    dataset = xr.open_dataset(path, chunks=LAYER)
+    hours, rows, columns = dataset["T"].shape
+    shape = (hours, len(VARIABLES), rows, columns)
+    tensor = np.lib.format.open_memmap(output, "w+", np.float32, shape)
+    fitted = json.loads(Path(transform).read_text())["variables"]
+
+    def apply(block: np.ndarray, model: QuantileTransformer) -> np.ndarray:
+        return np.asarray(model.transform(block.reshape(-1, 1))).reshape(block.shape)
+
+    for channel, name in enumerate(VARIABLES):
+        quantiles = np.array(fitted[name]["quantiles"])[:, None]
+        model = QuantileTransformer(n_quantiles=len(quantiles)).fit(quantiles)
+        blocks = dataset[name].data.map_blocks(apply, model, dtype=np.float32)
+        dask.array.store(blocks, tensor[:, channel], lock=False)
+    tensor.flush()
+
+
+PEERS: dict[str, Callable[..., None]] = {
+    "convert": convert,
+    "extract": extract,
+    "zarr": to_zarr,
+    "npy": to_npy,
+}
+
+if __name__ == "__main__":
+    PEERS[sys.argv[1]](*sys.argv[2:])

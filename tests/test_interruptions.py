@@ -1,0 +1,106 @@
+"""Whatever stops it, a file under its final name is whole, and running again finishes the job."""
+
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from conftest import Rea6
+from judges import assert_same_values, load
+from servers import nginx
+
+STEPS = [("download",), ("task", 1), ("merge",)]
+OUTPUT = "output/COSMO_REA6_2018_Feb.nc"
+
+
+@pytest.fixture
+def planned(rea6, wide_archive, tmp_path):
+    with nginx(wide_archive, tmp_path / "nginx") as (url, trust, _):
+        rea6.env |= trust
+        rea6.plan(url, "--variables", "T,DHI", "--keep-grib")
+        yield rea6
+
+
+def assert_whole(rea6, wide_archive, wide):
+    for path in rea6.folder.glob("download/*/[!.]*"):
+        assert path.read_bytes() == (wide_archive / path.parent.name / path.name).read_bytes()
+    for path in rea6.folder.glob("decompress/*/[!.]*"):
+        assert path.read_bytes().count(b"7777GRIB") >= 671 and path.read_bytes().endswith(b"7777")
+    for path in rea6.folder.glob("*/[!.]*.nc"):
+        assert load(path)[["T", "DHI"]].equals(load(wide)[["T", "DHI"]])
+
+
+def leftovers(rea6):
+    return [name for name in rea6.files(".") if name.endswith((".part", ".rea6-tmp"))]
+
+
+@pytest.mark.parametrize("rounds", [10, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
+def test_a_signal_at_any_moment(planned, wide_archive, wide, stop, rounds):
+    rng, seconds, interrupted = random.Random(stop), [], 0
+    for step in STEPS:
+        start = time.monotonic()
+        planned(*step)
+        seconds.append(time.monotonic() - start)
+    for index in (round_ % 3 for round_ in range(rounds)):
+        for folder in ["download", "months", "output"][index:] + ["decompress"] * (index < 2):
+            shutil.rmtree(planned.folder / folder)
+        process = planned.start(*STEPS[index])
+        time.sleep(rng.uniform(0, seconds[index]))
+        process.send_signal(stop)
+        interrupted += process.wait() != 0
+        assert_whole(planned, wide_archive, wide)
+        for step in STEPS[index:]:
+            planned(*step)
+        assert_whole(planned, wide_archive, wide)
+        assert (planned.folder / OUTPUT).exists() and leftovers(planned) == []
+    assert interrupted > 0
+
+
+def test_two_processes_on_one_task(planned, wide_archive, wide):
+    for step in STEPS[1:]:
+        pair = [planned.start(*step), planned.start(*step)]
+        assert [process.wait() for process in pair] == [0, 0], [p.stderr.read() for p in pair]
+        assert_whole(planned, wide_archive, wide)
+    assert (planned.folder / OUTPUT).exists() and leftovers(planned) == []
+
+
+@pytest.mark.parametrize("limit", [3000, 150_000, 2_000_000])
+def test_a_write_that_fails(planned, wide_archive, wide, limit):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    for step in STEPS:
+        assert "cannot write" in planned.fails(*step, preexec_fn=limit_files)
+        assert_whole(planned, wide_archive, wide)
+        planned(*step)
+    assert_whole(planned, wide_archive, wide)
+    assert leftovers(planned) == []
+
+
+@pytest.mark.root
+def test_a_full_disk(rea6, wide_archive, wide, tmp_path):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", rea6.folder], check=True)
+    try:
+        with nginx(wide_archive, tmp_path / "nginx") as (url, trust, _):
+            rea6.env |= trust
+            rea6.plan(url, "--variables", "T,DHI")
+            errors = set()
+            for megabytes in range(2, 100, 3):
+                remount = ["mount", "-o", f"remount,size={megabytes}m", rea6.folder]
+                subprocess.run(remount, check=True)
+                process = rea6.start("run", "--resume")
+                error = process.communicate()[1]
+                assert_whole(rea6, wide_archive, wide)
+                if process.returncode == 0:
+                    break
+                assert process.returncode == 1 and "space" in error, error
+                errors.add("not enough space" in error)
+        assert errors == {True, False}, "both the check beforehand and a failed write"
+        undisturbed = Rea6(tmp_path).make(wide_archive, "--variables", "T,DHI")
+        assert_same_values(rea6.folder / OUTPUT, undisturbed)
+    finally:
+        subprocess.run(["umount", "--lazy", rea6.folder], check=True)

@@ -1,0 +1,148 @@
+"""Against Slurm's real daemons."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+
+import pytest
+from conftest import BIN, ROOT, synth
+from judges import load
+from servers import nginx, wait_until
+from test_samples import assert_is_the_real_series
+
+pytestmark = pytest.mark.slurm
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        subprocess.run([ROOT / "tools/local-slurm", "start", folder], check=True)
+        yield {"SLURM_CONF": f"{folder}/slurm.conf", "PATH": f"{BIN}:{os.environ['PATH']}"}
+        subprocess.run([ROOT / "tools/local-slurm", "stop", folder], check=True)
+
+
+@pytest.fixture
+def slurm(rea6, cluster):
+    rea6.env |= cluster
+
+    def call(*words):
+        return subprocess.check_output(words, cwd=rea6.folder, env=rea6.env, text=True).strip()
+
+    yield call
+    call("scancel", "--me")
+
+
+def drain(slurm, seconds=120):
+    wait_until(lambda: time.sleep(0.3) or slurm("squeue", "-h") == "", seconds)
+
+
+def status(rea6):
+    return json.loads(rea6("status", "--json").stdout)
+
+
+def states(rea6):
+    return [month["state"] for month in status(rea6)["months"]]
+
+
+def gate(tmp_path):
+    """Flags that hold every job until the returned file exists."""
+    return ["--setup", f"until [ -e {tmp_path}/go ]; do sleep 0.1; done"], tmp_path / "go"
+
+
+@pytest.mark.samples
+@pytest.mark.parametrize("merge", [["rea6", "merge"], ["sbatch", "--wait", "slurm/merge.sh"]])
+def test_the_main_job_gives_the_real_series(rea6, slurm, samples, merge):
+    rea6("plan", "--year", 2018, "--source", samples / "archive-2018")
+    slurm("sbatch", "slurm/array.sh")
+    drain(slurm)
+    slurm(*merge)
+    assert_is_the_real_series(load(rea6.folder / "output/COSMO_REA6_2018.nc"), samples)
+
+
+def test_a_work_directory_with_odd_characters(rea6, slurm, archive):
+    rea6.folder /= """a b 'c' "d" $HOME $(touch x) %j 5% #e @PLAN_ID@"""
+    rea6.folder.mkdir()
+    rea6.plan(archive, "--directive", 'comment=a\' "b" #c --hold', months="1-2")
+    job = slurm("sbatch", "--parsable", "slurm/array.sh")
+    assert 'Comment=a\' "b" #c --hold' in slurm("scontrol", "show", "job", job)
+    rea6("submit")
+    drain(slurm)
+    assert rea6.files("output") == ["COSMO_REA6_2018_Jan-Feb.nc"] and len(rea6.files("logs")) == 3
+    logs = "".join(path.read_text() for path in rea6.folder.glob("logs/*"))
+    assert "on 16 threads" in logs and "passes verification" in logs
+
+
+def test_only_the_failed_month_is_run_again(rea6, slurm, tmp_path):
+    source = synth(tmp_path / "s", "--months", "1-3", "--window", "400,400,2,2")
+    victim = source / "T_2M/T_2M.2D.201802.grb.bz2"
+    sound = victim.read_bytes()
+    victim.write_bytes(sound[:-99])
+    rea6.plan(source, months="1-3")
+    rea6("submit")
+    drain(slurm)
+    assert states(rea6) == ["done", "failed", "done"] and status(rea6)["next"] == "rea6 submit"
+    failed = status(rea6)["months"][1]
+    assert "cut off" in failed["reason"] and "cut off" in (rea6.folder / failed["log"]).read_text()
+
+    victim.write_bytes(sound)
+    array, merge = rea6("submit", "--dry-run").stdout.splitlines()
+    assert "--array=2 " in array and "afterok" in merge and slurm("squeue", "-h") == ""
+    rea6("submit", env={"SBATCH_ARRAY_INX": "1-3", "SBATCH_PARTITION": "none"})
+    drain(slurm)
+    assert status(rea6)["merge"]["state"] == "done"
+    assert not any("skipped" in path.read_text() for path in rea6.folder.glob("logs/*"))
+    assert "Nothing to submit" in rea6("submit").stdout
+
+
+def test_twice_submits_nothing_twice_and_scancel_and_requeue_lose_nothing(
+    rea6, slurm, archive, tmp_path
+):
+    flags, go = gate(tmp_path)
+    rea6.plan(archive, *flags, "--max-parallel", 2, months="1-3")
+    rea6("submit")
+    assert "Nothing to submit" in rea6("submit").stdout
+    wait_until(lambda: states(rea6) == ["running", "running", "queued"])
+    job = status(rea6)["months"][0]["job"]
+    slurm("scontrol", "requeue", f"{job}_2")
+    slurm("scancel", f"{job}_1")
+    wait_until(lambda: states(rea6)[0] == "failed")
+    assert "CANCELLED" in status(rea6)["months"][0]["reason"]
+    assert "task 1 as" in rea6("submit").stdout
+    go.touch()
+    drain(slurm)
+    assert states(rea6) == ["done"] * 3 and status(rea6)["merge"]["state"] == "done"
+
+
+def test_a_job_that_fails_before_rea6_starts_is_explained(rea6, slurm, archive):
+    rea6.plan(archive, "--setup", "no-such-module load")
+    rea6("submit")
+    drain(slurm)
+    for env in [{}, {"PATH": str(BIN)}]:
+        assert "no-such-module: command not found" in rea6("status", env=env).stdout
+
+
+def test_each_task_waits_only_for_its_own_download(rea6, slurm, archive, tmp_path):
+    source = shutil.copytree(archive / "T_2M", tmp_path / "s/T_2M").parent
+    (source / "T_2M/T_2M.2D.201801.grb.bz2").unlink()
+    with nginx(source, tmp_path / "nginx") as (url, trust, requests):
+        rea6.plan(url, "--variables", "T", "--download-job", "--max-parallel", 1, months="1-3")
+        rea6("submit", env=trust)
+        drain(slurm)
+        assert states(rea6) == ["failed", "done", "done"] and len(requests()) == 3
+        assert "404" in status(rea6)["months"][0]["reason"]
+        shutil.copy(archive / "T_2M/T_2M.2D.201801.grb.bz2", source / "T_2M")
+        rea6("submit", env=trust)
+        drain(slurm)
+    assert status(rea6)["merge"]["state"] == "done"
+
+
+def test_all_296_months(rea6, slurm, tmp_path):
+    source = synth(tmp_path / "s", "--year", "1995-2019", "--window", "400,400,2,2")
+    rea6("plan", "--year", "1995-2019", "--source", source, "--cpus", 2, "--mem", "1G")
+    rea6("submit")
+    drain(slurm, 600)
+    assert states(rea6) == ["done"] * 296 and status(rea6)["merge"]["state"] == "done"
+    assert len(rea6.files("output")) == 25
