@@ -75,8 +75,9 @@ def convert(bench: Bench) -> None:
     )
     unpacked = bench.time("lbzip2 -d to disk", to_disk, APRIL, "plain", keep=True)
     plain = bench.time("rea6, from .grb", task("--source plain"), "plain/*", "work")
-    formulas = "GHI=var23+var22;DHI=var23;T=var11-273.15;WS_10M=sqrt(var33*var33+var34*var34)"
-    cdo = f"cdo -s -P {THREADS} -b F32 -f nc4 -z zip_1 -expr,'{formulas}' -merge plain/* cdo.nc"
+    formulas = "GHI=SWDIFDS_RAD+SWDIRS_RAD;DHI=SWDIFDS_RAD;T=t-273.15;WS_10M=sqrt(u*u+v*v)"
+    inputs = "-chname,2t,t,10u,u,10v,v -merge plain/*"
+    cdo = f"cdo -s -P {THREADS} -b F32 -f nc4 -z zip_1 -expr,'{formulas}' {inputs} cdo.nc"
     by_cdo = bench.time("CDO, from .grb", cdo, "plain/*", "cdo.nc")
     by_xarray = bench.time("xarray, from .grb", f"{PEER} convert plain xr.nc", "plain/*", "xr.nc")
     peer = min(by_cdo.wall, by_xarray.wall)
@@ -85,22 +86,38 @@ def convert(bench: Bench) -> None:
     )
     bench.at_least("April from .grb, against the faster peer", peer / plain.wall, 6)
     bench.at_most("Output size, against xarray's", ours.output_bytes / by_xarray.output_bytes, 1.05)
+    for flags in ["--complevel 2", "--keep-bits 7", "--keep-bits 10", "--keep-bits 13"]:
+        bench.time(f"rea6, from .grb, {flags}", task(f"--source plain {flags}"), "plain/*", "work")
+
+    shuffle_messages(bench.folder / "plain/T_2M.2D.201804.grb")
+    run = bench.time("rea6, T_2M shuffled", task("--source plain", threads=16), "plain/*", "work")
+    bench.at_most("Peak memory with one attribute shuffled", run.peak_mib, 768, "MiB")
     bench.shell("rm -r plain")
+
+
+def shuffle_messages(path: Path) -> None:
+    # A message at a time: a child's peak memory starts from that of this process.
+    with path.open("rb") as old:
+        size = int.from_bytes(old.read(7)[4:], "big")
+        starts = list(range(0, path.stat().st_size, size))
+        random.Random(1).shuffle(starts)
+        path.unlink()
+        with path.open("wb") as new:
+            new.writelines(os.pread(old.fileno(), size, start) for start in starts)
 
 
 def merge(bench: Bench) -> None:
     bench.shell("rea6 task 1 --work-dir main; rea6 task 2 --work-dir main")
     months = f"main/months/COSMO_REA6_2018_Jan.nc {MONTH}"
-    # The disk's speed varies, so the best of three counts.
-    copies, merges = [], []
+    # On a virtual machine, memory that has lain unused is several times slower to write to.
+    # So each run replaces the output of the one before, and the best of three counts.
+    copies, merges, out = [], [], "main/output"
     for round_ in "123":
-        copy = f"mkdir copy; cp --reflink=never {months} copy; sync copy/*"
-        copies.append(bench.time(f"cp and fsync, two months ({round_})", copy, months, "copy"))
-        merges.append(
-            bench.time(
-                f"rea6 merge ({round_})", "rea6 merge --work-dir main", months, "main/output"
-            )
-        )
+        copy = f"mkdir {out}; cp --reflink=never {months} {out}; sync {out}/*"
+        copies.append(bench.time(f"cp and fsync ({round_})", copy, months, out, keep=True))
+        command = "rea6 merge --work-dir main"
+        merges.append(bench.time(f"rea6 merge ({round_})", command, months, out, keep=True))
+    bench.shell(f"rm -r {out}")
     ours = min(run.wall for run in merges)
     bench.at_most("Merge, against a copy with fsync", ours / min(run.wall for run in copies), 1.3)
     cdo = bench.time(

@@ -43,9 +43,10 @@ class Bench:
         self, name: str, command: str, reads: str, output: str = "", keep: bool = False
     ) -> Run:
         """Times a command, with its inputs in the page cache and no writes pending."""
+        self.shell(f"cat {reads} > /dev/null")
         if output:
             remove(self.folder / output)
-        self.shell(f"sync; cat {reads} > /dev/null")
+        os.sync()
         with (self.folder / "log.txt").open("a") as log:
             print(f"\n## {name}", file=log, flush=True)
             start = time.perf_counter()

@@ -25,8 +25,13 @@ use crate::{
 pub(crate) const SIGNATURE: &[u8] = b"BZh";
 /// What a block of weather unpacks to. Blocks of constant values can be 50 times larger.
 const USUAL_BLOCK_BYTES: usize = 1 << 20;
+/// A piece this small is either little work or a block of that kind, so few are queued.
+const TINY_PIECE_BYTES: usize = 16 << 10;
 /// Chance puts a false marker in about one block in 50 million.
 const MAX_FALSE_MARKERS: usize = 8;
+
+/// A block, or why the piece is not one.
+type Decoded = Result<Block, &'static str>;
 
 /// Damage to a bzip2 file. It reaches callers inside an [`io::Error`].
 #[derive(Debug, thiserror::Error)]
@@ -47,7 +52,7 @@ impl From<Error> for io::Error {
 pub(crate) struct Decoder<R> {
     splitter: Splitter<R>,
     pieces: VecDeque<Arc<Piece>>,
-    jobs: Ordered<Result<Block, &'static str>>,
+    jobs: Ordered<Decoded>,
     share: usize,
     ahead: usize,
     stream_crc: u32,
@@ -68,8 +73,9 @@ impl<R: Read> Decoder<R> {
         }
     }
 
-    fn next_piece(&mut self) -> io::Result<Option<(Arc<Piece>, Result<Block, &'static str>)>> {
-        while self.jobs.len() < self.ahead {
+    fn next_piece(&mut self) -> io::Result<Option<(Arc<Piece>, Decoded)>> {
+        let is_tiny = |piece: &&Arc<Piece>| piece.bytes.len() < TINY_PIECE_BYTES;
+        while self.jobs.len() < self.ahead && self.pieces.iter().filter(is_tiny).count() < 2 {
             let next = timed("find bzip2 blocks", Runs::PerInput, || self.splitter.next_piece());
             let Some(piece) = next?.map(Arc::new) else { break };
             self.pieces.push_back(piece.clone());

@@ -85,7 +85,7 @@ fn copy(inputs: &Inputs<'_>, out: &mut [f32]) {
     map1(inputs, out, |value| value);
 }
 
-/// Every variable, in the order of files and columns.
+/// Every variable, in the order in which files hold them.
 pub static VARIABLES: [Variable; 17] = [
     Variable {
         name: "GHI",
@@ -304,7 +304,7 @@ pub static VARIABLES: [Variable; 17] = [
         formula: "H_SNOW",
         compute: copy,
         plausible: (-0.001, 100.0),
-        spike: None,
+        spike: Some(2.0),
         kind: Kind::Lying,
         sef_code: Some("sd"),
     },
@@ -359,11 +359,11 @@ impl<'de> Deserialize<'de> for &'static Variable {
     }
 }
 
-/// The variables that `--variables` names, in catalog order. No words means the default four.
+/// The variables that `--variables` names, in the order given. No words means the default four.
 pub fn select(words: &[String]) -> Result<Vec<&'static Variable>, Error> {
     let adds_to_default = words.is_empty() || list_items(words).any(|item| item.starts_with('+'));
     let mut chosen = Vec::new();
-    for item in list_items(words).chain(adds_to_default.then_some(DEFAULT)) {
+    for item in adds_to_default.then_some(DEFAULT).into_iter().chain(list_items(words)) {
         let names = match item.trim_start_matches('+') {
             set if set.eq_ignore_ascii_case("all") => &VARIABLES.iter().join(","),
             set if set.eq_ignore_ascii_case("epw") => EPW,
@@ -376,7 +376,12 @@ pub fn select(words: &[String]) -> Result<Vec<&'static Variable>, Error> {
     if chosen.is_empty() {
         return Err(Error::Empty);
     }
-    Ok(VARIABLES.iter().filter(|variable| chosen.contains(variable)).collect())
+    Ok(chosen.into_iter().unique_by(|variable| variable.name).collect())
+}
+
+/// The variables in catalog order, so that the order in which they were typed is no setting.
+pub(crate) fn in_order(chosen: &[&Variable]) -> Vec<&'static Variable> {
+    VARIABLES.iter().filter(|variable| chosen.contains(variable)).collect()
 }
 
 /// These variables as `--variables` takes them.
@@ -398,9 +403,9 @@ mod tests {
     }
 
     #[test]
-    fn selections_come_in_catalog_order() {
-        assert_eq!(names("t, ghi,T").unwrap(), "GHI,T");
-        assert_eq!(names("+dni,WD_10M").unwrap(), "GHI,DHI,DNI,T,WS_10M,WD_10M");
+    fn selections_keep_their_order() {
+        assert_eq!(names("t, ghi,T").unwrap(), "T,GHI");
+        assert_eq!(names("+dni,WD_10M").unwrap(), "GHI,DHI,T,WS_10M,DNI,WD_10M");
         assert_eq!(names("EPW").unwrap(), EPW);
         assert_eq!(attributes(&select(&["all".into()]).unwrap()), Attribute::ALL);
     }

@@ -21,7 +21,7 @@ use itertools::Itertools;
 use tile::{EncodedTile, Layer, Recipe};
 
 use crate::{
-    atomic,
+    atomic::Draft,
     calendar::{Hour, Month, describe_runs},
     catalog::{self, Attribute},
     grib::{Field, irregularities},
@@ -34,6 +34,9 @@ use crate::{
 /// How many hours an input may be ahead of the slowest.
 const HOURS_AHEAD: usize = 2;
 
+/// For each variable, the totals of each hour.
+type HourlyTotals = Vec<Vec<Totals>>;
+
 /// Converts one month. `inputs` has a file for each attribute that the variables need.
 ///
 /// `target` appears only when it is whole. With `allow_gaps`, missing hours become NaN.
@@ -44,6 +47,17 @@ pub fn convert(
     allow_gaps: bool,
     target: &Path,
 ) -> Result<()> {
+    convert_to_draft(settings, month, inputs, allow_gaps, target)?.commit()
+}
+
+/// Leaves it to the caller to give the file its final name.
+pub(crate) fn convert_to_draft(
+    settings: &Settings,
+    month: Month,
+    inputs: Vec<Input>,
+    allow_gaps: bool,
+    target: &Path,
+) -> Result<Draft> {
     let needed = catalog::attributes(&settings.variables);
     let mut inputs: BTreeMap<_, _> =
         inputs.into_iter().map(|input| (input.attribute, input)).collect();
@@ -67,20 +81,24 @@ pub fn convert(
     // Half of the usual size, so that a file that fits is not refused.
     let least_bytes = settings.variables.len() * grid.cells() * month.hour_count();
     let least_bytes = if settings.keep_bits.is_some() { least_bytes / 16 } else { least_bytes };
-    atomic::check_room(target, least_bytes as u64)?;
 
     let hours = month.hours().collect_vec();
-    let (draft, record) = Writer::draft(target, settings, &grid, &hours, |writer| {
-        let feed = order::Feed { source_grid, window: &window, allow_gaps, spill_beside: target };
-        let (inputs, totals) = run_pipeline(streams, &feed, &recipe, &hours, writer)?;
-        let names = settings.variables.iter().map(|variable| variable.name.to_owned());
-        let checksums = names.zip(totals.iter().map(|totals| Totals::checksum(totals).0)).collect();
-        let months = vec![MonthRecord { month, made: chrono::Utc::now(), inputs, checksums }];
-        Ok((Record { settings: settings.clone(), grid, window: window.clone(), months }, totals))
-    })?;
-    draft.commit()?;
+    let (draft, record) =
+        Writer::draft(target, settings, &grid, &hours, least_bytes as u64, |writer| {
+            let feed =
+                order::Feed { source_grid, window: &window, allow_gaps, spill_beside: target };
+            let (inputs, totals) = run_pipeline(streams, &feed, &recipe, &hours, writer)?;
+            let names = settings.variables.iter().map(|variable| variable.name.to_owned());
+            let checksums =
+                names.zip(totals.iter().map(|totals| Totals::checksum(totals).0)).collect();
+            let months = vec![MonthRecord { month, made: chrono::Utc::now(), inputs, checksums }];
+            Ok((
+                Record { settings: settings.clone(), grid, window: window.clone(), months },
+                totals,
+            ))
+        })?;
     record.months.iter().flat_map(|entry| entry.inputs.values()).for_each(note_irregularities);
-    Ok(())
+    Ok(draft)
 }
 
 /// The grid that all inputs share, and the window of it to keep.
@@ -107,7 +125,7 @@ fn run_pipeline(
     recipe: &Arc<Recipe>,
     hours: &[Hour],
     writer: &Writer<'_>,
-) -> Result<(BTreeMap<Attribute, InputRecord>, Vec<Vec<Totals>>)> {
+) -> Result<(BTreeMap<Attribute, InputRecord>, HourlyTotals)> {
     thread::scope(|scope| {
         let start = |stream: Stream| {
             let (sender, receiver) = mpsc::sync_channel(HOURS_AHEAD);
@@ -136,7 +154,7 @@ fn write_layers(
     recipe: &Arc<Recipe>,
     hours: &[Hour],
     writer: &Writer<'_>,
-) -> Result<(Vec<Vec<Totals>>, Vec<u64>)> {
+) -> Result<(HourlyTotals, Vec<u64>)> {
     let meter = Meter::new(format_args!("converting {}", hours[0].month()), hours.len());
     let tiles = recipe.layout.tiles(&recipe.grid.whole());
     let mut totals = vec![vec![Totals::EMPTY; hours.len()]; recipe.settings.variables.len()];
@@ -158,8 +176,8 @@ fn write_layers(
         let receive_hour = |_| inputs.iter().map(mpsc::Receiver::recv).collect();
         let fields = hours.iter().map(receive_hour).collect::<Result<_, _>>()?;
         let layer = Arc::new(Layer::new(index * recipe.layout.hours, hours, fields));
-        for tile in tiles.iter().cloned() {
-            let (recipe, layer) = (recipe.clone(), layer.clone());
+        for tile in &tiles {
+            let (recipe, layer, tile) = (recipe.clone(), layer.clone(), tile.clone());
             jobs.push(move || recipe.encode(&layer, &tile));
         }
         // The layer before is written while the pool works on this one.

@@ -11,12 +11,12 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    atomic::{self, Draft},
+    atomic::Draft,
     catalog::Variable,
     mean::Mean,
-    progress::Meter,
+    progress::{Meter, note},
     series::Series,
-    store::{ATTRIBUTION, CITATION, describe},
+    store::describe,
     transform::{Artifact, Transform},
 };
 
@@ -79,17 +79,14 @@ impl Tensor<'_> {
     }
 
     fn attributes(&self) -> Map<String, Value> {
-        let mut attributes = Map::from_iter([
-            ("title".into(), json!("COSMO-REA6 regional reanalysis, hourly")),
-            ("attribution".into(), json!(ATTRIBUTION)),
-            ("references".into(), json!(CITATION)),
-            ("rea6_version".into(), json!(env!("CARGO_PKG_VERSION"))),
-            (
-                "rea6_files".into(),
-                self.series.files.iter().map(|file| atomic::name_of(&file.path)).collect(),
-            ),
-            ("rea6_coarsen".into(), json!(self.factor)),
-        ]);
+        let mut attributes: Map<_, _> = self
+            .series
+            .provenance()
+            .into_iter()
+            .map(|(name, text)| (name.into(), json!(text)))
+            .collect();
+        attributes.insert("rea6_files".into(), json!(self.series.file_names()));
+        attributes.insert("rea6_coarsen".into(), json!(self.factor));
         attributes.extend(
             self.artifact.map(|artifact| ("rea6_transform_sha256".into(), json!(artifact.sha256))),
         );
@@ -129,9 +126,9 @@ impl Tensor<'_> {
             };
             if let Some(transform) = transform {
                 values.par_chunks_mut(1 << 14).for_each(|values| {
-                    values
-                        .iter_mut()
-                        .for_each(|value| *value = transform.apply((*value).into()) as f32);
+                    for value in values {
+                        *value = transform.apply((*value).into()) as f32;
+                    }
                 });
             }
             visit(index, &values)
@@ -149,7 +146,9 @@ impl Tensor<'_> {
                 for (mean, block) in
                     means.iter_mut().zip(row.to_slice().unwrap_or_default().chunks(factor))
                 {
-                    block.iter().for_each(|&value| mean.add(variable, value));
+                    for &value in block {
+                        mean.add(variable, value);
+                    }
                 }
             }
             means.into_iter().map(|mean| mean.value(variable))
@@ -173,6 +172,13 @@ pub(crate) fn export(
         factor <= rows.min(columns),
         "--coarsen {factor} is more than the {columns} x {rows} cells allow; choose less"
     );
+    if rows % factor + columns % factor > 0 {
+        note(format_args!(
+            "{} rows at the north and {} columns at the east fill no block, and are left out",
+            rows % factor,
+            columns % factor
+        ));
+    }
     for variable in &series.variables {
         tensor.transform(variable).context("the transform does not fit these files")?;
     }

@@ -81,10 +81,15 @@ impl Placed {
         }
     }
 
-    /// The label for a header that has no quoting.
+    /// The id for a header that has no quoting.
     fn header_label(&self) -> String {
-        self.label().replace(|c: char| c.is_control() || ",;\"|#".contains(c), "_")
+        header_text(&self.label())
     }
+}
+
+/// Text that cannot end a field or a line of an EPW or SEF header, or open a quote in it.
+fn header_text(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || ",;'\"|#".contains(c), "_")
 }
 
 fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed>> {
@@ -108,9 +113,9 @@ fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed
         )
     };
     if skip_outside && !placed.is_empty() {
-        outside.iter().for_each(|site| {
-            note(format_args!("skipped {}, which is outside the grid", name(site)))
-        });
+        for site in &outside {
+            note(format_args!("skipped {}, which is outside the grid", name(site)));
+        }
         return Ok(placed);
     }
     let more = outside
@@ -128,8 +133,11 @@ fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed
 
 fn tell_cells(sites: &[Placed], output: Option<&Path>) -> Result<()> {
     if let Some(output) = output.filter(|_| sites.len() > SITES_SHOWN) {
-        let output = std::path::absolute(output)?;
-        let path = output.with_file_name(format!("{}.cells.txt", atomic::name_of(&output)));
+        let path = if output.is_dir() {
+            output.join("cells.txt")
+        } else {
+            output.with_added_extension("cells.txt")
+        };
         atomic::write(&path, csv::cells(sites)?)?;
         let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
         note(format_args!(
@@ -176,22 +184,25 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
         "{} is not a {wanted}; choose another --output",
         output.display()
     );
-    let draft = Draft::new(&output.canonicalize().unwrap_or(output.into()))?;
-    let table = || Table::read(series, &sites, atomic::folder_of(draft.path()));
-    let failed = || atomic::cannot_write(output);
-    match request.format {
-        Format::Csv => csv::write(&table()?, &mut draft.create()?).with_context(failed)?,
-        Format::Parquet => parquet::write(&table()?, draft.create()?).with_context(failed)?,
-        Format::Epw => {
-            let years = epw::whole_years(series)?;
+    let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
+    // A folder's draft lies inside it: its parent may be another disk, or not the user's.
+    let draft = Draft::new(&if is_folder { output.join("sites") } else { output.into() })?;
+    let table = Table::read(series, &sites, atomic::folder_of(draft.path()))?;
+    let write = || {
+        if is_folder {
             draft.create_folder()?;
-            epw::write(&table()?, &years, request.utc_offset, draft.path()).with_context(failed)?;
+            return match request.format {
+                Format::Epw => epw::write(&table, &years, request.utc_offset, draft.path()),
+                _ => sef::write(&table, draft.path()),
+            };
         }
-        Format::Sef => {
-            draft.create_folder()?;
-            sef::write(&table()?, draft.path()).with_context(failed)?;
-        }
-    }
+        let mut file = draft.create()?;
+        draft.flushing(draft.path(), 0, || match request.format {
+            Format::Parquet => parquet::write(&table, file),
+            _ => csv::write(&table, &mut file),
+        })
+    };
+    write().with_context(|| atomic::cannot_write(output))?;
     if is_folder { draft.commit_files() } else { draft.commit() }?;
     tell_cells(&sites, Some(output))
 }

@@ -6,7 +6,17 @@ mod http;
 mod partial;
 mod source;
 
-use std::{fs::File, io::Read, path::Path, thread, time::Duration};
+use std::{
+    fs::File,
+    io::Read,
+    path::Path,
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow};
 pub(crate) use cache::{Cache, Cached};
@@ -27,7 +37,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ATTEMPTS: u32 = 8;
 /// Few, since a compute node without a network should say so at once.
 const MAX_UNREACHABLE_ATTEMPTS: u32 = 2;
-const MAX_WAIT: Duration = Duration::from_secs(300);
+const MAX_WAIT: Duration = Duration::from_mins(5);
 /// Ten times the largest file of the archive.
 const MAX_FILE_BYTES: u64 = 8 << 30;
 
@@ -85,20 +95,42 @@ pub(crate) enum Flaw {
 
 /// Fetches the archive's files into a cache.
 pub(crate) struct Downloader {
-    pub(crate) servers: Vec<Url>,
+    /// Each with what the first try at it came to: an answer, or why there was none.
+    servers: Vec<(Url, OnceLock<Result<(), String>>)>,
     pub(crate) cache: Cache,
-    pub(crate) inspect: Inspect,
+    inspect: Inspect,
+    /// What the downloads under way will take of the disk.
+    promised_bytes: AtomicU64,
 }
 
 impl Downloader {
+    pub(crate) fn new(servers: Vec<Url>, cache: Cache, inspect: Inspect) -> Self {
+        let servers = servers.into_iter().map(|url| (url, OnceLock::new())).collect();
+        Self { servers, cache, inspect, promised_bytes: AtomicU64::new(0) }
+    }
+
     /// Opens a file, from the cache if it is there, unless the cached one is to be `replaced`.
     pub(crate) fn open(&self, attribute: Attribute, month: Month, replace: bool) -> Result<File> {
         let path = self.cache.path(attribute, month);
-        let mut failures = Vec::new();
-        for server in &self.servers {
+        let (mut failures, cached) = (Vec::new(), self.cache.open(&path));
+        let advice = match cached {
+            Cached::Ours(file) if !replace => return Ok(file),
+            Cached::Unrecorded(_) => format!("to trust the file of unknown origin that is there, plan with --source {}", self.cache.folder.display()),
+            _ => "run `rea6 download` on a node that has a network, or plan with --download-job or --source DIR".into(),
+        };
+        for (server, contact) in &self.servers {
             let url = server.join(&format!("{attribute}/{}", atomic::name_of(&path)))?;
             let shown = source::without_login(&url);
-            match self.with_retries(&url, &path, replace) {
+            // Without a network, waiting for each month's time-outs would take hours.
+            let result = match contact.get() {
+                Some(Err(cause)) => Err(Fault::Unreachable(anyhow!("{cause}"))),
+                contact => self.with_retries(&url, &path, replace, contact.is_some()),
+            };
+            contact.get_or_init(|| match &result {
+                Err(Fault::Unreachable(cause)) => Err(format!("{cause:#}")),
+                _ => Ok(()),
+            });
+            match result {
                 Ok(file) => return Ok(file),
                 Err(Fault::Unreachable(cause)) => failures.push(format!("{shown} ({cause:#})")),
                 Err(Fault::Passing(cause, _)) => {
@@ -110,14 +142,18 @@ impl Downloader {
                 }
             }
         }
-        Err(anyhow!(
-            "cannot reach {}; run `rea6 download` on a node that has a network, or plan with --download-job or --source DIR",
-            failures.join(" or ")
-        ))
+        Err(anyhow!("cannot reach {}; {advice}", failures.join(" or ")))
     }
 
-    fn with_retries(&self, url: &Url, path: &Path, replace: bool) -> Result<File, Fault> {
-        let (mut attempts, mut most_bytes, mut answered) = (0, 0, false);
+    /// A server that has `answered` before is given more time to come back.
+    fn with_retries(
+        &self,
+        url: &Url,
+        path: &Path,
+        replace: bool,
+        mut answered: bool,
+    ) -> Result<File, Fault> {
+        let (mut attempts, mut most_bytes) = (0, 0);
         loop {
             // Checked each time, since another process may finish the same file meanwhile.
             let foreign = match self.cache.open(path) {
@@ -185,10 +221,16 @@ impl Downloader {
                 Partial::create(path, url, &reply)?
             }
         };
-        let received =
-            receive(&mut reply, &mut partial, path).and_then(|()| self.check(&reply, &partial));
+        let lacking = reply.total.map_or(0, |total| total.saturating_sub(reply.start));
+        let promised = lacking.min(MAX_FILE_BYTES);
+        let needed = self.promised_bytes.fetch_add(promised, Ordering::Relaxed) + promised;
+        let received = atomic::check_room(path, needed)
+            .map_err(Fault::from)
+            .and_then(|()| receive(&mut reply, &mut partial, path, lacking));
+        self.promised_bytes.fetch_sub(promised, Ordering::Relaxed);
+        let received = received.and_then(|()| self.check(&reply, &partial));
         match received {
-            Ok(()) => partial.finish(path, &self.cache),
+            Ok(()) => Ok(partial.finish(path, &self.cache)?),
             Err(fault) => {
                 *kept_bytes = partial.keep_if_resumable(&reply);
                 Err(fault)
@@ -214,18 +256,21 @@ impl Downloader {
     }
 }
 
-fn receive(reply: &mut Reply, partial: &mut Partial, path: &Path) -> Result<(), Fault> {
+fn receive(
+    reply: &mut Reply,
+    partial: &mut Partial,
+    path: &Path,
+    lacking: u64,
+) -> Result<(), Fault> {
     let too_large = || {
         anyhow!(
             "it is over {}, which no file of the archive is; check --source",
             HumanBytes(MAX_FILE_BYTES)
         )
     };
-    let lacking = reply.total.map_or(0, |total| total.saturating_sub(reply.start));
     if lacking > MAX_FILE_BYTES {
         return Err(too_large().into());
     }
-    atomic::check_room(path, lacking)?;
     let resumed =
         if reply.start > 0 { format!(", resuming at byte {}", reply.start) } else { String::new() };
     progress::note(format_args!("fetching {}{resumed}", atomic::name_of(path)));

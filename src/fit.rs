@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use crate::{
-    atomic,
     calendar::{hour_runs, span},
     catalog::Variable,
     grid::Window,
@@ -132,8 +131,8 @@ pub(crate) fn fit(series: &Series, method: Method, seed: u64) -> Result<Artifact
         variables.insert(variable.name.into(), fitted);
     }
     let fitted_on = json!({
-        "files": series.files.iter().map(|file| atomic::name_of(&file.path)).sorted().collect_vec(),
-        "sources": series.files.iter().map(|file| &file.record.settings.source).sorted().dedup().collect_vec(),
+        "files": series.file_names(),
+        "sources": series.sources(),
         "hours": hour_runs(series.hours.iter().copied()).iter().map(|run| span(run, " to ")).collect_vec(),
         "cells": series.grid.cut(&series.window).to_string(),
         "seed": seed,

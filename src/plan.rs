@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-pub(crate) use attempt::{Attempt, Outcome};
+pub(crate) use attempt::{Attempt, Outcome, Work};
 pub(crate) use inventory::{Finished, Inventory, MonthState};
 use itertools::{Itertools, iproduct};
 use serde::{Deserialize, Serialize};
@@ -119,11 +119,6 @@ impl Plan {
     /// The months, in the order of their tasks.
     pub(crate) fn months(&self) -> Vec<Month> {
         self.shards.iter().map(|shard| shard.month).dedup().collect()
-    }
-
-    /// The months of each year.
-    pub(crate) fn years(&self) -> Vec<Vec<Month>> {
-        self.months().chunk_by(|a, b| a.year() == b.year()).map(<[Month]>::to_vec).collect()
     }
 
     pub(crate) fn month_of(&self, task: usize) -> Result<Month> {

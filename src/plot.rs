@@ -47,7 +47,10 @@ fn period((first, last): (Hour, Hour)) -> String {
 pub(crate) fn picture(series: &Series, title: Option<&str>) -> Result<Vec<u8>> {
     let variable = series.variables[0];
     let mut means = vec![Mean::default(); series.window.cells()];
-    series.for_each_slab(variable, |_, slab| Ok(Mean::add_slab(&mut means, variable, &slab)))?;
+    series.for_each_slab(variable, |_, slab| {
+        Mean::add_slab(&mut means, variable, &slab);
+        Ok(())
+    })?;
     let values: Vec<f32> = means.iter().map(|mean| mean.value(variable)).collect();
     let when = period(series.span());
     ensure!(

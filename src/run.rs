@@ -3,86 +3,147 @@
 mod inputs;
 mod merge;
 
-use std::{thread, time::Instant};
+use std::{
+    path::{Path, PathBuf},
+    thread,
+    time::Instant,
+};
 
 use anyhow::{Result, bail, ensure};
 use inputs::Inputs;
 use itertools::Itertools;
-pub(crate) use merge::{MERGE_SUBJECT, MergeOptions, merge};
+pub(crate) use merge::{MergeOptions, merge};
 
 use crate::{
+    atomic::{self, Draft},
     calendar::{Month, describe_months},
-    convert::{BadInput, convert},
-    plan::{Attempt, Inventory, MonthState, Plan, WorkDir},
+    convert::{BadInput, convert_to_draft},
+    plan::{Attempt, Inventory, MonthState, Plan, Work, WorkDir},
     progress::note,
 };
 
-/// Whether a month is still to be made. A file in its way is an error unless the plan allows for it.
-fn needs_work(inventory: &Inventory<'_>, plan: &Plan, month: Month) -> Result<bool> {
-    match inventory.month(month) {
-        MonthState::Done(found) => {
-            note(format_args!(
-                "{month} is already done, so it is skipped: {}",
-                WorkDir::shown(&found.path)
-            ));
-            Ok(false)
+/// A plan in its work directory.
+pub(crate) struct Runner<'a> {
+    dir: &'a WorkDir,
+    plan: &'a Plan,
+    inventory: Inventory<'a>,
+    inputs: Inputs<'a>,
+}
+
+impl<'a> Runner<'a> {
+    pub(crate) fn new(dir: &'a WorkDir, plan: &'a Plan) -> Self {
+        Self {
+            dir,
+            plan,
+            inventory: Inventory::scan(dir, &plan.settings),
+            inputs: Inputs::new(dir, plan),
         }
-        MonthState::Blocked(reason) if !plan.options.force => {
-            bail!("{reason}; add --force to replace it, or use another --work-dir")
-        }
-        _ => Ok(true),
     }
-}
 
-/// Makes one month unless it is done. `force` makes it whatever is there.
-pub(crate) fn task(
-    dir: &WorkDir,
-    plan: &Plan,
-    inventory: &Inventory<'_>,
-    month: Month,
-    force: bool,
-) -> Result<()> {
-    Attempt::record(dir, &plan.id(), &month.to_string(), || {
-        let inputs = Inputs::new(dir, plan);
-        let target = dir.month_file(month);
-        crate::atomic::sweep(crate::atomic::folder_of(&target));
-        if force || needs_work(inventory, plan, month)? {
-            let start = Instant::now();
-            note(format_args!("making {month} on {} threads", rayon::current_num_threads()));
-            make_month(&inputs, plan, month, &target)?;
-            note(format_args!(
-                "{month} is done in {:.1?}: {}",
-                start.elapsed(),
-                WorkDir::shown(&target)
-            ));
+    fn attempt<T>(&self, work: Work, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        Attempt::record(self.dir, &self.plan.id(), work, action)
+    }
+
+    /// The file that holds the month, if it is done. A file in its way is an error, unless the
+    /// plan allows for it.
+    fn finished_file(&self, month: Month) -> Result<Option<PathBuf>> {
+        match self.inventory.month(month) {
+            MonthState::Done(found) => Ok(Some(found.path)),
+            MonthState::Blocked(reason) if !self.plan.options.force => {
+                bail!("{reason}; add --force to replace it, or use another --work-dir")
+            }
+            _ => Ok(None),
         }
-        if plan.options.cleanup { inputs.clean_up(month) } else { Ok(()) }
-    })
-}
+    }
 
-fn make_month(
-    inputs: &Inputs<'_>,
-    plan: &Plan,
-    month: Month,
-    target: &std::path::Path,
-) -> Result<()> {
-    let mut distrusted = Vec::new();
-    let mut replace = None;
-    loop {
-        let mut opened = inputs.open(month, replace)?;
-        let kept = inputs.start_keeping(month, &mut opened)?;
-        let error = match convert(&plan.settings, month, opened, plan.options.allow_gaps, target) {
-            Ok(()) => return inputs.finish_keeping(kept),
-            Err(error) => error,
-        };
-        let damaged =
-            error.downcast_ref::<BadInput>().filter(|bad| bad.damaged).map(|bad| bad.attribute);
-        replace = damaged.filter(|attribute| {
-            !distrusted.contains(attribute) && inputs.can_replace(*attribute, month)
-        });
-        let Some(attribute) = replace else { return Err(error) };
-        note(format_args!("{error:#}; fetching it again"));
-        distrusted.push(attribute);
+    fn is_done(&self, month: Month) -> bool {
+        matches!(self.inventory.month(month), MonthState::Done(_))
+    }
+
+    /// Makes one month unless it is done. `force` makes it whatever is there.
+    pub(crate) fn task(&self, month: Month, force: bool) -> Result<()> {
+        self.attempt(Work::Task(month), || {
+            let target = self.dir.month_file(month);
+            atomic::sweep(atomic::folder_of(&target));
+            if let Some(path) = if force { None } else { self.finished_file(month)? } {
+                note(format_args!(
+                    "{month} is already done, so it is skipped: {}",
+                    WorkDir::shown(&path)
+                ));
+            } else {
+                let start = Instant::now();
+                note(format_args!("making {month} on {} threads", rayon::current_num_threads()));
+                let draft = self.draft_month(month, &target)?;
+                // A task of a later plan may have finished first.
+                if !force {
+                    self.finished_file(month)?;
+                }
+                draft.commit()?;
+                note(format_args!(
+                    "{month} is done in {:.1?}: {}",
+                    start.elapsed(),
+                    WorkDir::shown(&target)
+                ));
+            }
+            if self.plan.options.cleanup { self.inputs.clean_up(month) } else { Ok(()) }
+        })
+    }
+
+    /// A damaged input is fetched again, once.
+    fn draft_month(&self, month: Month, target: &Path) -> Result<Draft> {
+        let (Plan { settings, options, .. }, inputs) = (self.plan, &self.inputs);
+        let (mut distrusted, mut replace) = (Vec::new(), None);
+        loop {
+            let mut opened = inputs.open(month, replace)?;
+            let kept = inputs.start_keeping(month, &mut opened)?;
+            let error = match convert_to_draft(settings, month, opened, options.allow_gaps, target)
+            {
+                Ok(draft) => return inputs.finish_keeping(kept).map(|()| draft),
+                Err(error) => error,
+            };
+            let damaged =
+                error.downcast_ref::<BadInput>().filter(|bad| bad.damaged).map(|bad| bad.attribute);
+            replace = damaged.filter(|attribute| {
+                !distrusted.contains(attribute) && inputs.can_replace(*attribute, month)
+            });
+            let Some(attribute) = replace else { return Err(error) };
+            note(format_args!("the {attribute} file of {month} is damaged; fetching it again"));
+            distrusted.push(attribute);
+        }
+    }
+
+    /// Fetches the files of those months that are not done.
+    pub(crate) fn download(&self, months: &[Month]) -> Result<()> {
+        for_each_month(months, "fetch", |_, month| {
+            self.attempt(Work::Download(month), || {
+                if !self.is_done(month) {
+                    self.inputs.open(month, None)?;
+                    note(format_args!("the files of {month} are at hand"));
+                }
+                Ok(())
+            })
+        })
+    }
+
+    /// Does every task on this machine, fetching each next month meanwhile.
+    pub(crate) fn all_tasks(&self) -> Result<()> {
+        let months = self.plan.months();
+        for_each_month(&months, "make", |index, month| {
+            if self.plan.servers().is_empty() || self.is_done(month) {
+                return self.task(month, false);
+            }
+            // This month's own files come first, to keep the number of connections down.
+            self.attempt(Work::Task(month), || {
+                self.finished_file(month).and_then(|_| self.inputs.open(month, None))
+            })?;
+            thread::scope(|scope| {
+                if let Some(&next) = months[index + 1..].iter().find(|&&next| !self.is_done(next)) {
+                    // The next month's own task meets any error again, and reports it.
+                    scope.spawn(move || drop(self.inputs.open(next, None)));
+                }
+                self.task(month, false)
+            })
+        })
     }
 }
 
@@ -107,42 +168,4 @@ fn for_each_month(
         describe_months(failed)
     );
     Ok(())
-}
-
-/// Fetches the files of those months that are not done.
-pub(crate) fn download(dir: &WorkDir, plan: &Plan, months: &[Month]) -> Result<()> {
-    let (inventory, inputs) = (Inventory::scan(dir, &plan.settings), Inputs::new(dir, plan));
-    for_each_month(months, "fetch", |_, month| {
-        Attempt::record(dir, &plan.id(), &format!("{month}-download"), || {
-            if !matches!(inventory.month(month), MonthState::Done(_)) {
-                inputs.open(month, None)?;
-                note(format_args!("the files of {month} are at hand"));
-            }
-            Ok(())
-        })
-    })
-}
-
-/// Does every task on this machine, fetching each next month meanwhile.
-pub(crate) fn all_tasks(dir: &WorkDir, plan: &Plan) -> Result<()> {
-    let (inventory, inputs, months) =
-        (Inventory::scan(dir, &plan.settings), Inputs::new(dir, plan), plan.months());
-    let is_open = |month| !matches!(inventory.month(month), MonthState::Done(_));
-    for_each_month(&months, "make", |index, month| {
-        if plan.servers().is_empty() || !is_open(month) {
-            return task(dir, plan, &inventory, month, false);
-        }
-        // This month's own files come first, to keep the number of connections down.
-        Attempt::record(dir, &plan.id(), &month.to_string(), || {
-            needs_work(&inventory, plan, month).and_then(|_| inputs.open(month, None))
-        })?;
-        thread::scope(|scope| {
-            if let Some(&next) = months[index + 1..].iter().find(|&&next| is_open(next)) {
-                // The next month's own task meets any error again, and reports it.
-                let inputs = &inputs;
-                scope.spawn(move || drop(inputs.open(next, None)));
-            }
-            task(dir, plan, &inventory, month, false)
-        })
-    })
 }

@@ -7,11 +7,12 @@ use itertools::Itertools;
 use ndarray::Array3;
 
 use crate::{
+    atomic,
     calendar::{Hour, describe_hours, describe_runs, runs},
-    catalog::Variable,
+    catalog::{self, Variable},
     grid::{Area, Grid, Window},
     progress::note,
-    store::{Contents, Reader, split},
+    store::{ATTRIBUTION, CITATION, Contents, Reader, TITLE, split},
 };
 
 /// What to take from the files. `None` takes all there is.
@@ -32,7 +33,7 @@ pub(crate) struct Part<'a> {
 }
 
 pub(crate) struct Series {
-    pub(crate) files: Vec<Contents>,
+    files: Vec<Contents>,
     /// The grid of the files, and the selected part of it.
     pub(crate) grid: Grid,
     pub(crate) window: Window,
@@ -58,7 +59,7 @@ impl Series {
         }
         let (grid, steps) = (first.grid, select_steps(&files, selection)?);
         let parts =
-            runs(steps.iter().map(|&(_, file, step)| (file, step)), |a, b| b == (a.0, a.1 + 1));
+            runs(steps.iter().map(|step| (step.file, step.index)), |a, b| b == (a.0, a.1 + 1));
         let parts =
             parts.into_iter().map(|(first, last)| (first.0, first.1..last.1 + 1)).collect_vec();
         let used = parts.iter().map(|(file, _)| &files[*file]).collect_vec();
@@ -67,7 +68,7 @@ impl Series {
             selection.area.as_ref().map_or(Ok((grid.whole(), None)), |area| area.window(&grid))?;
         clipped.into_iter().for_each(note);
 
-        let hours = steps.iter().map(|(hour, ..)| *hour).collect_vec();
+        let hours = steps.iter().map(|step| step.hour).collect_vec();
         let holes = hours
             .iter()
             .tuple_windows()
@@ -77,25 +78,45 @@ impl Series {
         if !holes.is_empty() {
             note(format_args!("the files leave a hole: {}", describe_runs(&holes)));
         }
-        let gaps = used
-            .iter()
-            .flat_map(|file| file.record.gaps())
-            .filter(|hour| hours.binary_search(hour).is_ok());
-        let gaps = gaps.sorted().dedup().collect_vec();
+        let gaps = steps.iter().filter(|step| step.is_gap).map(|step| step.hour).collect_vec();
         if !gaps.is_empty() {
             note(format_args!(
                 "the files record gaps, which have no values: {}",
                 describe_hours(gaps)
             ));
         }
-        let sources = used.iter().map(|file| &file.record.settings.source).unique().collect_vec();
-        if sources.len() > 1 {
+        let series = Self { files, grid, window, variables, hours, parts };
+        if series.sources().len() > 1 {
             note(format_args!(
                 "the files come from different sources: {}",
-                sources.iter().join(", ")
+                series.sources().join(", ")
             ));
         }
-        Ok(Self { files, grid, window, variables, hours, parts })
+        Ok(series)
+    }
+
+    /// What is true of each file that some hour is taken from, without repeats.
+    fn of_used_files(&self, describe: impl Fn(&Contents) -> String) -> Vec<String> {
+        self.parts.iter().map(|(file, _)| describe(&self.files[*file])).sorted().dedup().collect()
+    }
+
+    pub(crate) fn file_names(&self) -> Vec<String> {
+        self.of_used_files(|file| atomic::name_of(&file.path))
+    }
+
+    pub(crate) fn sources(&self) -> Vec<String> {
+        self.of_used_files(|file| file.record.settings.source.clone())
+    }
+
+    /// What a derived file says of its origin.
+    pub(crate) fn provenance(&self) -> [(&'static str, String); 5] {
+        [
+            ("title", TITLE.into()),
+            ("attribution", ATTRIBUTION.into()),
+            ("references", CITATION.into()),
+            ("rea6_version", env!("CARGO_PKG_VERSION").into()),
+            ("rea6_source", self.sources().join(" and ")),
+        ]
     }
 
     /// The first and last hour, for a title or a record.
@@ -135,38 +156,51 @@ impl Series {
     }
 }
 
-/// The hour, file and step of each selected hour.
-fn select_steps(files: &[Contents], selection: &Selection) -> Result<Vec<(Hour, usize, usize)>> {
-    let all = files.iter().enumerate().flat_map(|(file, contents)| {
-        contents.hours.iter().zip(0..).map(move |(&hour, step)| (hour, file, step))
-    });
-    let mut steps = all.sorted().collect_vec();
-    let held = describe_hours(steps.iter().map(|step| step.0).dedup());
-    steps.retain(|(hour, ..)| {
-        selection.from.is_none_or(|from| from <= *hour) && selection.to.is_none_or(|to| *hour <= to)
+/// A time step of a file. Of two at one hour, the lesser is read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Step {
+    hour: Hour,
+    is_gap: bool,
+    file: usize,
+    index: usize,
+}
+
+fn select_steps(files: &[Contents], selection: &Selection) -> Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    for (file, contents) in files.iter().enumerate() {
+        let gaps = contents.record.gaps();
+        let step =
+            |(index, &hour)| Step { hour, is_gap: gaps.binary_search(&hour).is_ok(), file, index };
+        steps.extend(contents.hours.iter().enumerate().map(step));
+    }
+    steps.sort_unstable();
+    let held = describe_hours(steps.iter().map(|step| step.hour).dedup());
+    steps.retain(|step| {
+        selection.from.is_none_or(|from| from <= step.hour)
+            && selection.to.is_none_or(|to| step.hour <= to)
     });
     ensure!(!steps.is_empty(), "no hour lies in the time asked for; the files hold {held}");
 
     let mut repeated = Vec::new();
-    for (a, b) in steps.iter().tuple_windows().filter(|(a, b)| a.0 == b.0) {
-        let (one, other) = (&files[a.1], &files[b.1]);
+    for (a, b) in steps.iter().tuple_windows().filter(|(a, b)| a.hour == b.hour) {
+        let (one, other) = (&files[a.file], &files[b.file]);
         let origin = |file: &'_ Contents| {
             (file.record.settings.source.clone(), file.record.settings.keep_bits)
         };
         ensure!(
-            a.1 != b.1,
+            a.file != b.file,
             "{} holds {} twice; check it with `rea6 verify`",
             one.path.display(),
-            a.0
+            a.hour
         );
         ensure!(
             origin(one) == origin(other),
             "{} and {} both hold {}, from different sources or with different --keep-bits; leave one out",
             one.path.display(),
             other.path.display(),
-            a.0
+            a.hour
         );
-        repeated.push(a.0);
+        repeated.push(a.hour);
     }
     if !repeated.is_empty() {
         note(format_args!(
@@ -174,15 +208,13 @@ fn select_steps(files: &[Contents], selection: &Selection) -> Result<Vec<(Hour, 
             describe_hours(repeated.into_iter().dedup())
         ));
     }
-    steps.dedup_by_key(|step| step.0);
+    steps.dedup_by_key(|step| step.hour);
     Ok(steps)
 }
 
 fn select_variables(files: &[&Contents], selection: &Selection) -> Result<Vec<&'static Variable>> {
-    let in_any = crate::catalog::VARIABLES
-        .iter()
-        .filter(|variable| files.iter().any(|file| file.variables.contains(variable)));
-    let variables = selection.variables.clone().unwrap_or_else(|| in_any.collect());
+    let in_any = files.iter().flat_map(|file| file.variables.clone()).collect_vec();
+    let variables = selection.variables.clone().unwrap_or_else(|| catalog::in_order(&in_any));
     for file in files {
         let lacking =
             variables.iter().filter(|variable| !file.variables.contains(variable)).join(", ");
@@ -191,7 +223,7 @@ fn select_variables(files: &[&Contents], selection: &Selection) -> Result<Vec<&'
             "{} lacks {lacking} (it has {}); ask for less, or make the months with `rea6 plan --variables {}`",
             file.path.display(),
             file.variables.iter().join(", "),
-            crate::catalog::spell(&variables)
+            catalog::spell(&variables)
         );
         if let Some((variable, units)) =
             file.other_units.iter().find(|(variable, _)| variables.contains(variable))

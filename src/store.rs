@@ -22,7 +22,7 @@ pub(crate) use reader::Reader;
 pub use record::Settings;
 pub(crate) use record::{InputRecord, MonthRecord, Record};
 pub(crate) use schema::{
-    ATTRIBUTION, CITATION, COORDINATES, GRID_MAPPING, Text, describe, describe_grid_mapping,
+    ATTRIBUTION, CITATION, COORDINATES, GRID_MAPPING, TITLE, Text, describe, describe_grid_mapping,
 };
 pub(crate) use totals::Totals;
 pub(crate) use writer::Writer;

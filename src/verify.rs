@@ -67,7 +67,7 @@ impl Track {
             let (map, hour) = (window[carried + index], file.hours[first_step + index]);
             let totals = Totals::of(map);
             let context =
-                physics::Context { hour, cells, keep_bits: file.record.settings.keep_bits };
+                physics::Context { hour, cells, rounding: file.record.settings.rounding() };
             let faults = physics::faults(
                 self.variable,
                 map,
@@ -102,6 +102,7 @@ impl Track {
                     file.hours[step],
                     window[index],
                     around,
+                    file.record.settings.rounding(),
                 ),
             )
         };

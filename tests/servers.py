@@ -109,6 +109,7 @@ class Scripted(BaseHTTPRequestHandler):
                 self.send_header(name, value)
         self.end_headers()
         with contextlib.suppress(OSError):
+            time.sleep(step.get("pause", 0))
             self.wfile.write(data[start : step.get("cut")])
         time.sleep(step.get("stall", 0))
 

@@ -103,7 +103,18 @@ def test_a_killed_download_fetches_only_the_rest_from_nginx(rea6, wide_archive, 
         ([{"cut": 5000}], {"etag": None}, [0, 0]),
         ([{"cut": 5000}], {"etag": 'W/"1"'}, [0, 0]),
     ],
-    ids=["busy", "reset", "empty", "short", "cuts", "stall", "no_range", "no_length", "no_validator", "weak_tag"],
+    ids=[
+        "busy",
+        "reset",
+        "empty",
+        "short",
+        "cuts",
+        "stall",
+        "no_range",
+        "no_length",
+        "no_validator",
+        "weak_tag",
+    ],
 )
 def test_a_server_fault_ends_in_the_right_bytes(rea6, data, script, always, offsets):
     with scripted(data, script, always) as server:
@@ -126,12 +137,38 @@ def test_retry_after_is_honoured(rea6, data):
     assert server.seen[1][1] - server.seen[0][1] >= 1
 
 
-def test_a_server_that_refuses_head(rea6, data):
+def test_a_server_that_refuses_head_and_a_file_that_is_not_its(rea6, data):
     (rea6.folder / "download/T_2M").mkdir(parents=True)
     (rea6.folder / "download" / FILE).write_bytes(data[:100])
     with scripted(data) as server:
-        rea6.make(server.url, *ONLY_T, "--cleanup")
+        rea6.make(server.url, *ONLY_T)
     assert downloaded(rea6) == data
+    assert [path.read_bytes() for path in rea6.folder.glob("download/*/*.replaced")] == [data[:100]]
+
+
+def test_two_processes_finish_though_the_server_ignores_range(rea6, data):
+    with scripted(data, always={"ignore_range": True, "pause": 0.5}) as server:
+        rea6.plan(server.url, *ONLY_T)
+        first = rea6.start("download")
+        wait_until(lambda: list(rea6.folder.glob("download/*/.*.part")))
+        rea6("download")
+        assert first.wait() == 0 and len(server.seen) == 2 and downloaded(rea6) == data
+
+
+def test_a_slow_task_does_not_replace_a_later_plans_month(rea6, data, archive):
+    with scripted(data, always={"pause": 3}) as server:
+        rea6.plan(server.url, *ONLY_T)
+        slow = rea6.start("task", 1)
+        wait_until(lambda: server.seen)
+        rea6.make(archive, "--variables", "GHI")
+        assert slow.wait() == 1 and "other settings" in slow.stderr.read()
+    assert "GHI" in load(rea6.folder / "months/COSMO_REA6_2018_Feb.nc")
+
+
+def test_without_a_network_only_the_first_month_waits(rea6):
+    rea6.plan("http://127.0.0.1:9", *ONLY_T, months="1-6")
+    error = rea6.fails("download")
+    assert (error.count("trying again"), error.count("cannot reach")) == (1, 6)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +225,7 @@ def test_no_fallback_after_a_certificate_error(rea6, archive, tmp_path):
 
 def test_plans_share_a_download_dir_at_once_and_never_clean_it(rea6, https, tmp_path):
     url, requests = https
-    flags = ["--year", 2018, "--months", "1-3", "--source", url, "--download-dir", tmp_path / "d"]
+    flags = ["--year", 2018, "--months", "1-3", "--source", url, "--download-dir", "../d"]
     runs = [rea6.start("run", "--work-dir", name, *flags, "--cleanup") for name in "abc"]
     assert [run.wait() for run in runs] == [0, 0, 0], [run.stderr.read() for run in runs]
     for name in "bc":

@@ -27,9 +27,10 @@ def test_zarr_and_npy_equal_the_netcdf(rea6, wide):
     source, ours = load(wide), zarr(rea6, wide)
     xr.testing.assert_equal(ours, source)
     assert ours["T"].attrs == source["T"].attrs and len(rea6.files("t.zarr")) < 30
-    rea6("export", wide, "--format", "npy", "--output", "npy/")
+    rea6("export", wide, "--variables", "T,GHI", "--format", "npy", "--output", "npy/")
     tensor = np.load(rea6.folder / "npy/data.npy", mmap_mode="r")
     channels = json.loads((rea6.folder / "npy/metadata.json").read_text())["channels"]
+    assert channels == ["T", "GHI"]
     assert tensor.tobytes() == np.stack([source[name] for name in channels], 1).tobytes()
     for name in ["time", "y", "x", "latitude", "longitude"]:
         assert_array_equal(np.load(rea6.folder / f"npy/{name}.npy"), source[name])

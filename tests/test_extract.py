@@ -3,13 +3,14 @@ import json
 import sys
 
 import duckdb
+import gribs
 import numpy as np
 import pandas as pd
 import pvlib
 import pyarrow.parquet as pq
 import pyproj
 import pytest
-from conftest import ROOT
+from conftest import ROOT, Rea6
 from judges import load, tool
 from ladybug.epw import EPW
 from numpy.testing import assert_allclose, assert_array_equal
@@ -94,6 +95,7 @@ def test_a_site_outside_is_refused_by_name(rea6, years):
         "\ufeffLNG;Name;Latitude\r\n5,18;007;52,1\r\n;;\r\n5,3;Zürich;52,2\r\n",
         "My sites, 2018\n\nID\tLat (°N)\tLon (°E)\n007\t52.1°N\t5.18 E\n\nZürich\t52.2\t5.3",
         'id,lat,lon,note\n007,"52,1","5,18","a\nb"\n Zürich , 52.2 , 5.3 \n',
+        "Sites (id, lat, lon)\n" + CLEAN.replace(",", ";"),
         CLEAN.encode("cp1252"),
         CLEAN.encode("utf-16"),
     ],
@@ -112,6 +114,8 @@ def test_sites_as_people_save_them(rea6, years, content):
         ("id,lat,lon\na,,5.18\n", "line 2: latitude"),
         ("id;lat;lon;elevation\na;52,1;5,18;1.234\n", "thousands"),
         ("a,52.1,5.18\n", "no header"),
+        ("id,lat,lon (°W)\na,52.1,5.18\n", "degrees east"),
+        ("id,lat,lon,elevation,notes\na,52,10,5,18\n", "decimal commas"),
     ],
 )
 def test_ambiguous_sites_are_refused(rea6, years, content, words):
@@ -164,7 +168,8 @@ def test_epw_agrees_with_xarray_in_two_readers(rea6, years, number, offset, fill
     both = epw.join(cell.to_dataframe(), how="inner")
     for column, name, step in [
         ("temp_air", "T", 0.1), ("temp_dew", "T_DEW", 0.1), ("relative_humidity", "RH", 1),
-        ("atmospheric_pressure", "PS", 1), ("wind_speed", "WS_10M", 0.1), ("wind_direction", "WD_10M", 1),
+        ("atmospheric_pressure", "PS", 1), ("wind_speed", "WS_10M", 0.1),
+        ("wind_direction", "WD_10M", 1),
     ]:  # fmt: skip
         assert_allclose(both[column], both[name], atol=step * 0.501, rtol=0)
     assert_allclose(both.dni[1:], both.DNI.rolling(2).mean()[1:], atol=0.501)
@@ -223,3 +228,19 @@ def test_the_examples(rea6, years):
     from_csv = float(example("into_pvlib.py", "w.csv", 52.1, 5.18).split()[0])
     from_epw = float(example("into_pvlib.py", "epw/007_2018.epw").split()[0])
     assert total < from_csv < 1.3 * total and from_epw == pytest.approx(from_csv, rel=0.02)
+
+
+def test_values_win_over_a_recorded_gap(rea6, tmp_path):
+    gribs.write(tmp_path, "T_2M", gribs.month("T_2M")[5:])
+    gapped = Rea6(tmp_path).make(tmp_path, "--variables", "T", "--allow-gaps")
+    gribs.write(tmp_path, "T_2M", gribs.month("T_2M"))
+    whole, site = rea6.make(tmp_path, "--variables", "T"), ["--at", "48.25,29.07"]
+    assert table(rea6("extract", gapped, *site).stdout)["T"].isna().sum() == 5
+    assert table(rea6("extract", gapped, whole, *site).stdout)["T"].notna().all()
+
+
+def test_a_file_that_cdo_wrote_anew_is_read_in_silence(rea6, wide, tmp_path):
+    tool("cdo", "-s", "selname,T", wide, tmp_path / "t.nc")
+    done = rea6("extract", tmp_path / "t.nc", *DE_BILT)
+    assert done.stdout == rea6("extract", wide, *DE_BILT, "--variables", "T").stdout
+    assert len(done.stderr.splitlines()) == 1

@@ -112,3 +112,10 @@ def test_cleanup_deletes_nothing_unless_verify_passes(rea6, archive):
     assert "fails verification" in rea6.fails("merge", "--cleanup")
     assert rea6.files("months") == ["COSMO_REA6_2018_Feb.nc"]
     assert json.loads(rea6("status", "--json").stdout)["merge"]["state"] == "failed"
+
+
+@pytest.mark.parametrize("cut", [["-x", "-v", "GHI"], ["-d", "x,0,2"]])
+def test_cleanup_does_not_trust_an_output_that_was_cut(rea6, archive, cut):
+    path = rea6.make(archive)
+    tool("ncks", "-O", *cut, path, path)
+    assert "has cut" in rea6.fails("merge", "--cleanup") and len(rea6.files("months")) == 1

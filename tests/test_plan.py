@@ -70,8 +70,9 @@ def test_threads_follow_the_allocation(rea6, flags, env, threads):
 
 
 def test_other_clusters(rea6):
-    rea6("plan", "--year", 2018, "--partition", "batch", "--cpus", 8, "--time", "20", "--account", "a1",
-         "--drop-directive", "mem", "--directive", "qos=long", "--directive", "--exclusive",
+    rea6("plan", "--year", 2018, "--partition", "batch", "--cpus", 8, "--time", "20",
+         "--account", "a1", "--drop-directive", "mem",
+         "--directive", "qos=long", "--directive", "--exclusive",
          "--setup", "module load 2024", "--max-parallel", 2, "--download-job")  # fmt: skip
     wanted = {
         "partition=batch",
@@ -83,6 +84,7 @@ def test_other_clusters(rea6):
     }
     assert wanted | {"array=1-12%2"} <= directives(rea6) and "mem=28G" not in directives(rea6)
     assert {"partition=staging", "cpus-per-task=1"} <= directives(rea6, "download.sh")
+    assert "exclusive" not in directives(rea6, "download.sh")
     assert "\nmodule load 2024\n" in (rea6.folder / "slurm/merge.sh").read_text()
     tool("shellcheck", *rea6.folder.glob("slurm/*.sh"))
     rea6("plan", "--year", 2018)

@@ -134,3 +134,12 @@ def test_a_file_that_xarray_wrote_anew_is_checked_by_month(rea6, wide, tmp_path)
     dataset["T"][5, 5, 5] += 0.01
     dataset.to_netcdf(tmp_path / "changed.nc")
     assert list(failures(rea6, tmp_path / "changed.nc")) == [("T", "totals")]
+
+
+def test_a_lasting_spike_is_suspect_and_a_dark_cell_is_no_failure(rea6, copy):
+    with netCDF4.Dataset(copy, "r+") as file:
+        file["T"][50:74, 9, 9] += 15
+        file["DHI"][10, 5, 5] = 0
+    found = verdict(rea6, copy, 1)
+    assert [(s["y"], s["x"]) for s in found["suspects"]] == [(9, 9)] * 2
+    assert {entry["physics"]["outcome"] for entry in found["verdicts"]} == {"pass"}

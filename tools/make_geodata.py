@@ -1,4 +1,4 @@
-"""Rebuild data/countries.json and data/coastlines.json from Natural Earth.
+"""Rebuild the files in data/ from Natural Earth.
 
     npm pack world-atlas@2.0.2 && tar xzf world-atlas-2.0.2.tgz
     pip install numpy pycountry pyproj shapely
@@ -9,6 +9,7 @@ world-atlas is Natural Earth 4.1 (public domain) as TopoJSON.
 
 import json
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,27 @@ def country_entry(geometry: dict[str, Any], arcs: list[np.ndarray]) -> dict[str,
     return {"code": code, "names": list(dict.fromkeys(names)), "hull": hull}
 
 
+def arc_indices(nested: Any) -> set[int]:
+    if isinstance(nested, int):
+        return {nested if nested >= 0 else ~nested}
+    return {index for part in nested for index in arc_indices(part)}
+
+
+def visible_lines(arcs: list[np.ndarray]) -> list[Any]:
+    """Latitudes and longitudes in hundredths of a degree."""
+    lines = []
+    for arc in arcs:
+        for piece in np.split(arc, np.flatnonzero(np.abs(np.diff(arc[:, 0])) > 180) + 1):
+            if len(piece) < 2:
+                continue
+            visible = shapely.LineString(piece).intersection(SURROUNDINGS).simplify(0.012)
+            for line in shapely.get_parts(visible):
+                if line.length > (0.3 if line.is_closed else 0):
+                    hundredths = (shapely.get_coordinates(line)[:, ::-1] * 100).round()
+                    lines.append(hundredths.astype(int).tolist())
+    return lines
+
+
 def write_rows(name: str, rows: list[Any]) -> None:
     lines = [json.dumps(row, separators=(",", ":"), ensure_ascii=False) for row in rows]
     (DATA / name).write_text("[\n" + ",\n".join(lines) + "\n]\n")
@@ -91,17 +113,14 @@ def main(atlas: Path) -> None:
     entries = [country_entry(g, arcs) for g in topology["objects"]["countries"]["geometries"]]
     write_rows("countries.json", sorted(filter(None, entries), key=lambda entry: entry["code"]))
 
-    lines = []
-    for arc in read_arcs(json.loads((atlas / "land-10m.json").read_text())):
-        for piece in np.split(arc, np.flatnonzero(np.abs(np.diff(arc[:, 0])) > 180) + 1):
-            if len(piece) < 2:
-                continue
-            visible = shapely.LineString(piece).intersection(SURROUNDINGS).simplify(0.015)
-            for line in shapely.get_parts(visible):
-                if line.length > 0.3:
-                    hundredths = (shapely.get_coordinates(line)[:, ::-1] * 100).round()
-                    lines.append(hundredths.astype(int).tolist())
-    write_rows("coastlines.json", lines)
+    land = json.loads((atlas / "land-10m.json").read_text())
+    write_rows("coastlines.json", visible_lines(read_arcs(land)))
+    users = Counter(
+        index
+        for geometry in topology["objects"]["countries"]["geometries"]
+        for index in arc_indices(geometry["arcs"])
+    )
+    write_rows("borders.json", visible_lines([arcs[i] for i in sorted(users) if users[i] > 1]))
 
 
 if __name__ == "__main__":

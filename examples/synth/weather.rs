@@ -31,7 +31,9 @@ impl Pattern {
             }
             size *= 2;
             if size >= 8 {
-                values.iter_mut().for_each(|value| *value += strength * (2.0 * rng.f32() - 1.0));
+                for value in &mut values {
+                    *value += strength * (2.0 * rng.f32() - 1.0);
+                }
                 strength *= roughness;
             }
         }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Global, PlanId};
-use crate::run;
+use crate::run::Runner;
 
 /// Fetch the plan's files, and convert nothing
 #[derive(clap::Args)]
@@ -19,6 +19,6 @@ impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
         let (dir, plan) = global.load_plan(&self.plan_id)?;
         let chosen: Vec<_> = self.tasks.iter().map(|&task| plan.month_of(task)).try_collect()?;
-        run::download(&dir, &plan, &if chosen.is_empty() { plan.months() } else { chosen })
+        Runner::new(&dir, &plan).download(&if chosen.is_empty() { plan.months() } else { chosen })
     }
 }

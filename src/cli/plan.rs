@@ -86,7 +86,7 @@ struct SlurmFlags {
     /// Memory for each task, as in 28G
     #[arg(long, value_name = "SIZE")]
     mem: Option<String>,
-    /// Time limit of each job [default: 01:00:00]
+    /// Time limit of each task [default: 01:00:00]
     #[arg(long, value_name = "HH:MM:SS")]
     time: Option<String>,
     /// The account to charge
@@ -156,7 +156,7 @@ impl Flags {
         let resolve = |dir: &PathBuf| dir.canonicalize().or_else(|_| std::path::absolute(dir));
         let settings = Settings {
             source: source.to_string(),
-            variables: catalog::select(&self.variables)?,
+            variables: catalog::in_order(&catalog::select(&self.variables)?),
             area: self.area.resolve(),
             complevel: self.complevel,
             keep_bits: self.keep_bits,

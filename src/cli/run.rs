@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use clap::{ArgMatches, parser::ValueSource};
 
 use super::{Global, PlanId, merge::merge_and_tell, plan::Flags};
-use crate::run::{MergeOptions, all_tasks};
+use crate::run::{MergeOptions, Runner};
 
 /// Plan, make every month and merge, all on this machine
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ impl Args {
             global.load_plan(&PlanId::default())?
         };
         plan.options.force |= force;
-        all_tasks(&dir, &plan)?;
+        Runner::new(&dir, &plan).all_tasks()?;
         let force = force && self.output.is_some();
         merge_and_tell(
             &dir,

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::{Global, PlanId};
-use crate::{plan::Inventory, run};
+use crate::run::Runner;
 
 /// Make one month of the plan
 #[derive(clap::Args)]
@@ -20,12 +20,6 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
         let (dir, plan) = global.load_plan(&self.plan_id)?;
-        run::task(
-            &dir,
-            &plan,
-            &Inventory::scan(&dir, &plan.settings),
-            plan.month_of(self.task)?,
-            self.force,
-        )
+        Runner::new(&dir, &plan).task(plan.month_of(self.task)?, self.force)
     }
 }

@@ -6,9 +6,10 @@ use serde_json::json;
 
 use crate::{
     store::Contents,
-    verify::{Verdict, verify},
+    verify::{Outcome, Verdict, verify},
 };
 
+const NOTES_SHOWN: usize = 40;
 const SUSPECTS_SHOWN: usize = 10;
 
 /// Check finished files: structure, totals, physics and neighbours
@@ -35,9 +36,19 @@ fn print(verdict: &Verdict) -> io::Result<()> {
     for entry in &verdict.verdicts {
         let outcomes =
             entry.checks().iter().map(|(_, check)| format!("{:14}", check.outcome.word())).join("");
-        say!("{:12}{}  {outcomes}{}", entry.variable, entry.month, entry.suspects)?;
+        say!(
+            "{:12}{}  {outcomes}{}",
+            entry.variable,
+            entry.month,
+            entry.suspects.map_or("-".into(), |count| count.to_string())
+        )?;
     }
-    verdict.notes().try_for_each(|(_, line)| say!("{line}"))?;
+    let notes =
+        verdict.notes().sorted_by_key(|(outcome, _)| *outcome != Outcome::Fail).collect_vec();
+    notes.iter().take(NOTES_SHOWN).try_for_each(|(_, line)| say!("{line}"))?;
+    if notes.len() > NOTES_SHOWN {
+        say!("and {} more notes, which --json lists", notes.len() - NOTES_SHOWN)?;
+    }
     for suspects in verdict.suspects.chunk_by(|a, b| a.variable == b.variable) {
         suspects.iter().take(SUSPECTS_SHOWN).try_for_each(|suspect| say!("suspect: {suspect}"))?;
     }
@@ -71,7 +82,7 @@ impl Args {
         }
         ensure!(
             failed.is_empty(),
-            "{} failed verification; make the months named again with `rea6 task N --force`, then `rea6 merge --force`",
+            "{} failed verification; unless another tool has cut or edited it, make the months named again with `rea6 task N --force`, then `rea6 merge --force`",
             failed.iter().join(", ")
         );
         Ok(())

@@ -73,7 +73,7 @@ impl Input {
     }
 
     fn damaged(&self, cause: impl Display) -> anyhow::Error {
-        self.fault(true, cause, "replace the file with a sound copy")
+        self.fault(true, cause, "get a sound copy, and give its folder as --source")
     }
 
     fn unreadable(&self, error: grib::Error) -> anyhow::Error {
@@ -199,8 +199,9 @@ impl Stream {
         let header = self.headers.read(&message).map_err(|error| self.input.unreadable(error))?;
         let identity =
             irregularities::identify(&message, &header, self.input.attribute, self.month);
-        let (hour, grid) = identity
-            .map_err(|faults| self.unfit(faults, "put the archive's own file under this name"))?;
+        let (hour, grid) = identity.map_err(|faults| {
+            self.unfit(faults, "check that --source is a true copy of the archive")
+        })?;
         Ok(Checked { message, hour, grid, header })
     }
 

@@ -63,7 +63,7 @@ pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
     let file = File::create_new(&path)?;
     write_zeroed_npy::<f32, _>(&file, [hours, variables.len(), rows, columns])?;
     let start = file.metadata()?.len() - data_bytes;
-    draft.flushing(&path, || {
+    draft.flushing(&path, start + data_bytes, || {
         variables.iter().enumerate().try_for_each(|(channel, variable)| {
             tensor.for_each_slab(variable, |first, values| {
                 let maps = bytemuck::cast_slice(values).par_chunks(map_bytes).enumerate();

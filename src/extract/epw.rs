@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use chrono::{Datelike, Timelike};
 use itertools::Itertools;
 
-use super::{Placed, Table, table::Group, write_new};
+use super::{Placed, Table, header_text, table::Group, write_new};
 use crate::{
     calendar::{Hour, describe_hours, parse_period},
     catalog,
@@ -24,11 +24,14 @@ fn calendar_year(year: i32) -> Result<RangeInclusive<Hour>> {
 
 /// An EPW needs its own variables, whole years, and a little of the years beside them.
 pub(crate) fn widen_to_years(selection: &mut Selection) -> Result<()> {
-    ensure!(
-        selection.variables.is_none(),
-        "an EPW file has a fixed set of variables; leave out --variables"
-    );
-    selection.variables = Some(catalog::select(&["epw".into()])?);
+    let needed = catalog::select(&["epw".into()])?;
+    let agrees =
+        selection.variables.as_ref().is_none_or(|chosen| catalog::in_order(chosen) == needed);
+    ensure!(agrees, "an EPW file has a fixed set of variables; leave out --variables");
+    selection.variables = Some(needed);
+    if selection.from.or(selection.to).is_some() {
+        note("an EPW file holds a whole year, so --from and --to only choose the years");
+    }
     if let Some(from) = &mut selection.from {
         *from = Hour(calendar_year(from.time().year())?.start().0 - 24);
     }
@@ -116,7 +119,7 @@ impl Weather<'_> {
             "TYPICAL/EXTREME PERIODS,0".into(),
             "GROUND TEMPERATURES,0".into(),
             format!("HOLIDAYS/DAYLIGHT SAVINGS,{},0,0,0", if new_year.leap_year() { "Yes" } else { "No" }),
-            format!("COMMENTS 1,Reanalysis of {year} at cell y {y} x {x} ({:.4} {:.4}). {}", centre.lat, centre.lon, ATTRIBUTION.replace(',', "")),
+            format!("COMMENTS 1,Reanalysis of {year} at cell y {y} x {x} ({:.4} {:.4}) from {}. {}", centre.lat, centre.lon, header_text(&self.series.sources().join(" and ")), ATTRIBUTION.replace(',', "")),
             format!(
                 "COMMENTS 2,Local standard time is UTC{offset:+}. Radiation is the mean of the instants at both ends of the hour. \
                  Opaque sky cover is set to total sky cover. Elevation is {origin}. {filled}"
@@ -202,7 +205,10 @@ pub(super) fn write(
         Ok(offsets)
     };
     let mut offsets = std::collections::BTreeSet::new();
-    table.for_each_group(write_group, |used| Ok(offsets.extend(used)))?;
+    table.for_each_group(write_group, |used| {
+        let _: () = offsets.extend(used);
+        Ok(())
+    })?;
     if utc_offset.is_none() {
         let offsets = offsets.iter().map(|offset| format!("UTC{offset:+}")).join(" or ");
         note(format_args!(

@@ -18,23 +18,19 @@ use parquet::{
 };
 
 use super::{Table, table::Group};
-use crate::{
-    series::Series,
-    store::{ATTRIBUTION, CITATION},
-};
+use crate::series::Series;
+
+/// Few enough to stay in the cache.
+const BATCH_ROWS: usize = 512;
 
 fn properties(series: &Series) -> Result<WriterProperties> {
     let units: BTreeMap<_, _> =
         series.variables.iter().map(|variable| (variable.name, variable.units)).collect();
-    let metadata = [
-        ("units", serde_json::to_string(&units)?),
-        ("attribution", ATTRIBUTION.into()),
-        ("references", CITATION.into()),
-        ("rea6_version", env!("CARGO_PKG_VERSION").into()),
-    ];
+    let metadata =
+        series.provenance().into_iter().chain([("units", serde_json::to_string(&units)?)]);
     Ok(WriterProperties::builder()
         .set_key_value_metadata(Some(
-            metadata.map(|(key, value)| KeyValue::new(key.into(), value)).into(),
+            metadata.map(|(key, value)| KeyValue::new(key.into(), value)).collect(),
         ))
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk)
@@ -54,35 +50,49 @@ struct Encoder {
 }
 
 impl Encoder {
+    /// `fill` writes the column's batches.
     fn column<T: DataType>(
         &self,
         index: usize,
-        values: &[T::T],
-        present: Option<&[i16]>,
+        fill: impl FnOnce(&mut ColumnWriterImpl<'_, T>) -> parquet::errors::Result<usize>,
     ) -> Result<(Bytes, ColumnCloseResult)> {
         let mut buffer = TrackedWrite::new(Vec::new());
         let pages = Box::new(SerializedPageWriter::new(&mut buffer));
         let mut writer =
-            ColumnWriterImpl::<T>::new(self.schema.column(index), self.properties.clone(), pages);
-        writer.write_batch(values, present, None)?;
+            ColumnWriterImpl::new(self.schema.column(index), self.properties.clone(), pages);
+        fill(&mut writer)?;
         let closed = writer.close()?;
         Ok((buffer.into_inner()?.into(), closed))
     }
 
     fn row_group(&self, group: &Group<'_>) -> Result<Vec<(Bytes, ColumnCloseResult)>> {
         let hours = self.milliseconds.len();
-        let ids = group.sites.iter().flat_map(|placed| {
-            std::iter::repeat_n(ByteArray::from(placed.site.id.as_str()), hours)
+        let sites = self.column::<ByteArrayType>(0, |writer| {
+            group.sites.iter().try_fold(0, |_, placed| {
+                let batch = vec![ByteArray::from(placed.site.id.as_str()); BATCH_ROWS.min(hours)];
+                self.milliseconds
+                    .chunks(BATCH_ROWS)
+                    .try_fold(0, |_, rows| writer.write_batch(&batch[..rows.len()], None, None))
+            })
         });
-        let mut columns = vec![
-            self.column::<ByteArrayType>(0, &ids.collect_vec(), None)?,
-            self.column::<Int64Type>(1, &self.milliseconds.repeat(group.sites.len()), None)?,
-        ];
+        let times = self.column::<Int64Type>(1, |writer| {
+            group
+                .sites
+                .iter()
+                .try_fold(0, |_, _| writer.write_batch(&self.milliseconds, None, None))
+        });
+        let mut columns = vec![sites?, times?];
         for values in &group.columns {
-            // A gap is null, which SQL's means pass over; a NaN would spoil them.
-            let present = values.iter().map(|value| i16::from(!value.is_nan())).collect_vec();
-            let values = values.iter().copied().filter(|value| !value.is_nan()).collect_vec();
-            columns.push(self.column::<FloatType>(columns.len(), &values, Some(&present))?);
+            columns.push(self.column::<FloatType>(columns.len(), |writer| {
+                values.chunks(BATCH_ROWS).try_fold(0, |_, batch| {
+                    // A gap is null, which SQL's means pass over; a NaN would spoil them.
+                    let present =
+                        batch.iter().map(|value| i16::from(!value.is_nan())).collect_vec();
+                    let mut values = batch.to_vec();
+                    values.retain(|value| !value.is_nan());
+                    writer.write_batch(&values, Some(&present), None)
+                })
+            })?);
         }
         Ok(columns)
     }

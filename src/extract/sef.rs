@@ -5,7 +5,7 @@ use std::{fmt::Write, path::Path};
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{Placed, Table, table::Group, write_new};
+use super::{Placed, Table, header_text, table::Group, write_new};
 use crate::{catalog::Variable, store::ATTRIBUTION};
 
 /// The units that the format's checkers expect, and the factor to them.
@@ -21,17 +21,21 @@ fn units_of(variable: &Variable) -> (&'static str, f64) {
     }
 }
 
-fn header(placed: &Placed, variable: &Variable, code: &str) -> String {
+fn header(placed: &Placed, variable: &Variable, code: &str, source: &str) -> String {
     let Placed { site, y, x, centre } = placed;
+    // A model's pressure needs no barometer corrections, but checkers want to be told.
+    let corrections = if variable.units == "Pa" { "|PTC=Y|PGC=Y" } else { "" };
     let meta = format!(
-        "Data type=reanalysis|Observed=no|Variable={}|Cell=y {y} x {x}|Cell centre={:.4} {:.4}|Attribution={ATTRIBUTION}",
-        variable.long_name, centre.lat, centre.lon
+        "Data type=reanalysis|Observed=no|Variable={}|Cell=y {y} x {x}|Cell centre={:.4} {:.4}|Archive={source}|Attribution={ATTRIBUTION}{corrections}",
+        header_text(variable.long_name),
+        centre.lat,
+        centre.lon
     );
     // An ID may hold only Latin letters, digits, and . _ -
     let id = placed.file_stem().replace(['%', '~'], "_");
     let fields = [
         ("SEF", "1.0.0".into()),
-        ("ID", id),
+        ("ID", if id == "NA" { "NA_".into() } else { id }),
         ("Name", placed.header_label()),
         ("Lat", site.place.lat.to_string()),
         ("Lon", site.place.lon.to_string()),
@@ -56,12 +60,14 @@ pub(super) fn write(table: &Table<'_>, folder: &Path) -> Result<()> {
         .collect_vec();
     let dates =
         <[_; 2]>::from(series.span()).map(|hour| hour.time().format("%Y%m%d")).iter().join("-");
+    let source = header_text(&series.sources().join(" and "));
     let write_group = |group: &Group<'_>| {
         for (site, columns) in group.by_site() {
             for (variable, values) in series.variables.iter().zip(columns) {
                 let code =
                     variable.sef_code.map_or_else(|| variable.name.to_lowercase(), String::from);
-                let (mut text, factor) = (header(site, variable, &code), units_of(variable).1);
+                let (mut text, factor) =
+                    (header(site, variable, &code, &source), units_of(variable).1);
                 for (stamp, &value) in stamps.iter().zip(values) {
                     match (f64::from(value) * factor) as f32 {
                         value if value.is_nan() => writeln!(text, "{stamp}\tNA\t")?,

@@ -23,6 +23,8 @@ const LATITUDE_NAMES: [&str; 2] = ["latitude", "lat"];
 const LONGITUDE_NAMES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 const ELEVATION_NAMES: [&str; 4] = ["elevation", "elev", "altitude", "alt"];
 
+const OTHER_UNITS: [&str; 9] = ["s", "south", "w", "west", "rad", "radians", "ft", "feet", "km"];
+
 #[derive(Clone, Debug)]
 pub(crate) struct Site {
     pub(crate) id: String,
@@ -110,13 +112,17 @@ impl Columns {
         let first = |known: &[&str]| {
             known.iter().find_map(|known| names.iter().position(|name| name == known))
         };
-        Ok(Some(Self {
-            count: row.len(),
-            id: first(&ID_NAMES),
-            lat,
-            lon,
-            elevation: first(&ELEVATION_NAMES),
-        }))
+        let elevation = first(&ELEVATION_NAMES);
+        for cell in [lat, lon].into_iter().chain(elevation).map(|column| &row[column]) {
+            let lower = cell.to_lowercase();
+            let turns =
+                lower.split(|c: char| !c.is_alphabetic()).any(|word| OTHER_UNITS.contains(&word));
+            ensure!(
+                !turns,
+                "the column {cell:?} is not in degrees north, degrees east or metres; convert it, and rename it"
+            );
+        }
+        Ok(Some(Self { count: row.len(), id: first(&ID_NAMES), lat, lon, elevation }))
     }
 
     fn site(&self, row: &StringRecord, ordinal: usize) -> Result<Site> {
@@ -125,6 +131,13 @@ impl Columns {
             "it has more cells than the header; quote any decimal commas, or separate with semicolons"
         );
         let cell = |column: usize| row.get(column).unwrap_or_default();
+        // In 52,10,5,18 under a header with room to spare, the decimals would pass for other cells.
+        let is_digits = |column| cell(column).parse::<i64>().is_ok();
+        let first = self.lat.min(self.lon);
+        ensure!(
+            !(first..first + 4).all(is_digits),
+            "its coordinates look like decimal commas; write 52.10, or 52.0 for a whole degree"
+        );
         let id = self.id.map_or(ordinal.to_string(), |column| cell(column).into());
         ensure!(
             (1..=MAX_ID_CHARS).contains(&id.chars().count()),
@@ -148,23 +161,37 @@ impl Columns {
     }
 }
 
+/// The rows that are not empty.
+fn rows_of(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
+    builder
+        .from_reader(text.as_bytes())
+        .into_records()
+        .filter_ok(|row| !row.iter().all(str::is_empty))
+}
+
 fn parse(text: &str) -> Result<Vec<Site>> {
+    let mut headers = Vec::new();
     for delimiter in *b",;\t|" {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
-        let mut rows = builder.from_reader(text.as_bytes()).into_records();
-        let header = rows
-            .by_ref()
-            .take(MAX_TITLE_ROWS)
-            .flatten()
-            .find_map(|row| Columns::find(&row).transpose());
-        if let Some(columns) = header {
-            return parse_rows(&columns?, rows);
+        let top = rows_of(text, delimiter).take(MAX_TITLE_ROWS).flatten().collect_vec();
+        for (index, row) in top.iter().enumerate() {
+            let Some(columns) = Columns::find(row).transpose() else { continue };
+            // A title can name the columns too, but no number comes under it.
+            let below =
+                columns.as_ref().ok().and_then(|columns| top.get(index + 1)?.get(columns.lat));
+            headers.push((
+                below.is_none_or(|cell| degrees(cell, ['N', 'S'], 360.0).is_err()),
+                delimiter,
+                index,
+                columns,
+            ));
         }
     }
-    bail!(
-        "no header names the columns lat and lon; start with a row such as id,lat,lon, and save as CSV"
-    )
+    let (_, delimiter, index, columns) = headers.into_iter().min_by_key(|header| header.0).context(
+        "no header names the columns lat and lon; start with a row such as id,lat,lon, and save as CSV",
+    )?;
+    parse_rows(&columns?, rows_of(text, delimiter).skip(index + 1))
 }
 
 fn parse_rows(
@@ -172,7 +199,7 @@ fn parse_rows(
     rows: impl Iterator<Item = csv::Result<StringRecord>>,
 ) -> Result<Vec<Site>> {
     let (mut sites, mut lines) = (Vec::new(), HashMap::new());
-    for row in rows.filter_ok(|row| !row.iter().all(str::is_empty)) {
+    for row in rows {
         let row = row?;
         let line = row.position().map_or(0, csv::Position::line);
         let site = columns.site(&row, sites.len() + 1).with_context(|| format!("line {line}"))?;

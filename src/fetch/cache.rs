@@ -3,32 +3,25 @@
 use std::{
     fs::{self, File},
     io,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{atomic, calendar::Month, catalog::Attribute};
+use crate::{atomic, calendar::Month, catalog::Attribute, progress::note};
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {
     source: String,
     fingerprint: String,
-    /// The work directory that may remove the file: none if something else put one there first.
+    /// The work directory that may remove the file: none if something else put it there.
     made_by: Option<PathBuf>,
 }
 
 /// The size and both ends, which survive `touch` and `cp`. A bzip2 file ends in its checksum.
 fn fingerprint(file: &File) -> io::Result<String> {
-    let len = file.metadata()?.len();
-    let part = len.min(4096);
-    let mut ends = vec![0; 2 * part as usize];
-    let (head, tail) = ends.split_at_mut(part as usize);
-    file.read_exact_at(head, 0)?;
-    file.read_exact_at(tail, len - part)?;
-    Ok(format!("{len}-{}", atomic::tag(ends)))
+    Ok(format!("{}-{}", file.metadata()?.len(), atomic::tag(atomic::ends_of(file, 4096)?.concat())))
 }
 
 fn receipt_path(path: &Path) -> PathBuf {
@@ -82,14 +75,28 @@ impl Cache {
         self.write_receipt(path, file, None)
     }
 
-    /// Records a file that is about to be renamed to `path`.
+    /// Records a file that is about to be renamed to `path`. A file there that rea6 did not make
+    /// is set aside.
     pub(crate) fn announce(&self, path: &Path, file: &File) -> Result<()> {
-        let earlier =
+        // In this order, since another process writes its receipt before its file.
+        let is_taken = path.exists();
+        let maker =
             atomic::read_json::<Receipt>(&receipt_path(path)).and_then(|receipt| receipt.made_by);
+        if is_taken && maker.is_none() {
+            let aside =
+                path.with_added_extension(format!("{}.replaced", atomic::tag(atomic::owner())));
+            if fs::rename(path, &aside).is_ok() {
+                note(format_args!(
+                    "{} was not the server's file, and is now {}",
+                    path.display(),
+                    atomic::name_of(&aside)
+                ));
+            }
+        }
         self.write_receipt(
             path,
             file,
-            if path.exists() { earlier } else { Some(self.work_dir.clone()) },
+            maker.filter(|_| is_taken).or_else(|| Some(self.work_dir.clone())),
         )
     }
 

@@ -16,11 +16,11 @@ use itertools::Itertools;
 use url::Url;
 
 use super::{Cache, Fault, Reply};
-use crate::atomic::{self, entries, folder_of, name_of, tag};
+use crate::atomic::{self, Draft, entries, folder_of, name_of, tag};
 
 const SUFFIX: &str = ".part";
 /// Long enough to resume after a weekend.
-const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
+const ABANDONED_AFTER: Duration = Duration::from_hours(168);
 
 pub(super) struct Partial {
     path: PathBuf,
@@ -132,23 +132,26 @@ impl Partial {
 
     /// After a failure: leaves the file for the next attempt if that can use it, and says how much.
     pub(super) fn keep_if_resumable(self, reply: &Reply) -> u64 {
-        if reply.validator.is_some()
-            && self.len > 0
-            && reply.total.is_none_or(|total| self.len < total)
+        let len = self.file.metadata().map_or(0, |metadata| metadata.len());
+        if reply.validator.is_some() && len > 0 && reply.total.is_none_or(|total| self.len < total)
         {
-            return self.len;
+            return len;
         }
         self.discard();
         0
     }
 
     /// Gives the whole file its final name.
-    pub(super) fn finish(self, target: &Path, cache: &Cache) -> Result<File, Fault> {
+    pub(super) fn finish(self, target: &Path, cache: &Cache) -> Result<File> {
         self.file.sync_all().with_context(|| atomic::cannot_write(target))?;
         cache.announce(target, &self.file)?;
-        fs::rename(&self.path, target)
-            .context("another process took over the download")
-            .map_err(Fault::passing)?;
+        if fs::rename(&self.path, target).is_err() {
+            // Another process has claimed the name, but the open file is whole all the same.
+            let draft = Draft::new(target)?;
+            io::copy(&mut &self.file, &mut draft.create()?)
+                .with_context(|| atomic::cannot_write(target))?;
+            draft.commit()?;
+        }
         for (leftover, _) in partials_of(target) {
             let _ = fs::remove_file(leftover);
         }

@@ -1,12 +1,32 @@
-//! How the last try at a month or a merge went. It explains failures; it never decides what is done.
+//! How the last try at some work went. It explains failures; it never decides what is done.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::WorkDir;
-use crate::atomic;
+use crate::{atomic, calendar::Month};
+
+/// Longer than a task is likely to run.
+const SURELY_OVER_AFTER: Duration = Duration::from_hours(3);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    Download(Month),
+    Task(Month),
+    Merge,
+}
+
+impl Work {
+    fn path(self, dir: &WorkDir) -> PathBuf {
+        dir.records("attempts").join(match self {
+            Self::Download(month) => format!("download-{month}.json"),
+            Self::Task(month) => format!("task-{month}.json"),
+            Self::Merge => "merge.json".into(),
+        })
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,28 +41,30 @@ pub(crate) enum Outcome {
 pub(crate) struct Attempt {
     plan_id: String,
     owner: String,
+    time: chrono::DateTime<chrono::Utc>,
     pub(crate) outcome: Outcome,
 }
 
-fn path(dir: &WorkDir, subject: &str) -> PathBuf {
-    dir.records("attempts").join(format!("{subject}.json"))
-}
-
 impl Attempt {
-    /// Does `work`, and records its start and its end.
+    /// Does the work, and records its start and its end.
     pub(crate) fn record<T>(
         dir: &WorkDir,
         plan_id: &str,
-        subject: &str,
-        work: impl FnOnce() -> Result<T>,
+        work: Work,
+        action: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let save = |outcome| {
-            let attempt = Self { plan_id: plan_id.into(), owner: atomic::owner(), outcome };
+            let attempt = Self {
+                plan_id: plan_id.into(),
+                owner: atomic::owner(),
+                time: chrono::Utc::now(),
+                outcome,
+            };
             // On a full disk the work's own error says more.
-            let _ = atomic::write_json(&path(dir, subject), &attempt);
+            let _ = atomic::write_json(&work.path(dir), &attempt);
         };
         save(Outcome::Started);
-        let result = work();
+        let result = action();
         save(
             result
                 .as_ref()
@@ -51,11 +73,18 @@ impl Attempt {
         result
     }
 
-    pub(crate) fn last(dir: &WorkDir, plan_id: &str, subject: &str) -> Option<Self> {
-        atomic::read_json::<Self>(&path(dir, subject)).filter(|attempt| attempt.plan_id == plan_id)
+    pub(crate) fn last(dir: &WorkDir, plan_id: &str, work: Work) -> Option<Self> {
+        atomic::read_json::<Self>(&work.path(dir)).filter(|attempt| attempt.plan_id == plan_id)
     }
 
-    pub(crate) fn is_running_here(&self) -> bool {
-        self.outcome == Outcome::Started && atomic::owner_is_alive(&self.owner) == Some(true)
+    pub(crate) fn is_newer_than(&self, other: Option<&Self>) -> bool {
+        other.is_none_or(|other| self.time > other.time)
+    }
+
+    /// One on another node counts as running for a while, unless the queue can tell.
+    pub(crate) fn is_running(&self, queue_is_known: bool) -> bool {
+        let is_recent = || chrono::Utc::now() < self.time + SURELY_OVER_AFTER;
+        self.outcome == Outcome::Started
+            && atomic::owner_is_alive(&self.owner).unwrap_or_else(|| !queue_is_known && is_recent())
     }
 }

@@ -103,9 +103,9 @@ impl Canvas {
         let mut paint = Paint::default();
         paint.set_color_rgba8(red, green, blue, opacity);
         let stroke = Stroke { width, line_join: tiny_skia::LineJoin::Bevel, ..Stroke::default() };
-        path.into_iter().for_each(|path| {
-            self.0.stroke_path(path, &paint, &stroke, Transform::identity(), None)
-        });
+        if let Some(path) = path {
+            self.0.stroke_path(path, &paint, &stroke, Transform::identity(), None);
+        }
     }
 
     pub(super) fn line(&mut self, from: (f32, f32), to: (f32, f32), colour: Rgb) {
@@ -150,7 +150,7 @@ impl Canvas {
                         corner.y as i32 + y as i32,
                         colour,
                         cover.min(1.0),
-                    )
+                    );
                 });
             }
             pen += font.h_advance(id);

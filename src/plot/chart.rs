@@ -74,7 +74,7 @@ impl<'a> Hourly<'a> {
         };
         let daily = self.values.chunks(24).map(whole_mean).collect_vec();
         for (values, colour, width) in
-            [(&self.values, [150, 185, 220], 1.0), (&daily, [15, 60, 120], 2.2)]
+            [(&self.values, [125, 170, 215], 1.4), (&daily, [15, 60, 120], 2.2)]
         {
             let point = |(index, &value): (usize, &f32)| {
                 value.is_finite().then(|| {

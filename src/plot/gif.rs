@@ -48,7 +48,8 @@ pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -
     );
     let mut totals = Totals::EMPTY;
     series.for_each_slab(variable, |_, slab| {
-        Ok(totals.add(Totals::of(slab.as_slice().unwrap_or_default())))
+        totals.add(Totals::of(slab.as_slice().unwrap_or_default()));
+        Ok(())
     })?;
     let scale = Scale::of(variable, &[totals.least, totals.most], pretty_units(variable));
     let (map, palette) = (Map::new(series.grid.cut(&series.window)), Palette::new(&scale));

@@ -1,7 +1,5 @@
 //! A map on the native grid, whose north is roughly up.
 
-use std::sync::LazyLock;
-
 use anyhow::Result;
 use itertools::Itertools;
 use tiny_skia::{Path, PathBuilder};
@@ -13,18 +11,18 @@ use super::{
 use crate::grid::{Grid, Point};
 
 const SIDE: f64 = 848.0;
-const CREDIT: &str = "Data basis: DWD and Hans-Ertel-Centre for Weather Research (COSMO-REA6). Coastlines: Natural Earth.";
+const CREDIT: &str = "Data basis: DWD and Hans-Ertel-Centre for Weather Research (COSMO-REA6). Outlines: Natural Earth.";
 
-/// Latitudes and longitudes in hundredths of a degree.
-static COASTLINES: LazyLock<Vec<Vec<[i16; 2]>>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../data/coastlines.json"))
-        .expect("embedded data is valid")
-});
+const COASTLINES: &str = include_str!("../../data/coastlines.json");
+const BORDERS: &str = include_str!("../../data/borders.json");
+/// Borders orient a map of a country, and would clutter one of the continent.
+const MOST_DEGREES_WITH_BORDERS: f64 = 25.0;
 
 pub(super) struct Map {
     grid: Grid,
     frame: Frame,
     coasts: Option<Path>,
+    borders: Option<Path>,
     graticule: Option<Path>,
     left_ticks: Vec<(f32, String)>,
     bottom_ticks: Vec<(f32, String)>,
@@ -39,20 +37,24 @@ impl Map {
             grid,
             frame,
             coasts: None,
+            borders: None,
             graticule: None,
             left_ticks: Vec::new(),
             bottom_ticks: Vec::new(),
         };
-        let coast = |line: &Vec<[i16; 2]>| {
-            let places = line.iter().map(|&[lat, lon]| Point {
-                lat: f64::from(lat) / 100.0,
-                lon: f64::from(lon) / 100.0,
-            });
-            map.clip(&places.map(|place| map.pixel(place)).collect_vec())
-        };
-        map.coasts = polyline(COASTLINES.iter().flat_map(coast));
+        map.coasts = map.project(COASTLINES);
+        map.borders =
+            (width.max(height) < MOST_DEGREES_WITH_BORDERS).then(|| map.project(BORDERS)).flatten();
         map.add_graticule();
         map
+    }
+
+    /// Lines of latitudes and longitudes, in hundredths of a degree, as a path.
+    fn project(&self, json: &str) -> Option<Path> {
+        let lines: Vec<Vec<[f64; 2]>> = serde_json::from_str(json).expect("embedded data is valid");
+        let pixel =
+            |&[lat, lon]: &[f64; 2]| self.pixel(Point { lat: lat / 100.0, lon: lon / 100.0 });
+        polyline(lines.iter().flat_map(|line| self.clip(&line.iter().map(pixel).collect_vec())))
     }
 
     fn pixel(&self, place: Point) -> (f32, f32) {
@@ -145,10 +147,11 @@ impl Map {
         canvas.fill(frame, |across, up| {
             scale.colour(values[index(up, rows) * columns + index(across, columns)])
         });
-        canvas.stroke(self.graticule.as_ref(), WHITE, 110, 1.0);
+        canvas.stroke(self.graticule.as_ref(), WHITE, 80, 1.0);
         // A light edge keeps the coast visible on dark colours.
-        canvas.stroke(self.coasts.as_ref(), WHITE, 120, 2.2);
-        canvas.stroke(self.coasts.as_ref(), INK, 255, 0.9);
+        canvas.stroke(self.coasts.as_ref(), WHITE, 170, 3.0);
+        canvas.stroke(self.coasts.as_ref(), INK, 255, 1.4);
+        canvas.stroke(self.borders.as_ref(), WHITE, 230, 1.6);
         for &(y, x) in marks {
             let (x, y) = self.pixel(self.grid.centre(y, x));
             let ring = PathBuilder::from_circle(x, y, 9.0);

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use html_escape::encode_safe as escape;
+use indicatif::{DecimalBytes, HumanCount};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -111,8 +112,8 @@ fn verdict_table(file: &Contents, verdict: &Verdict) -> Result<String> {
         "<p class=\"banner {class}\">This file {word} verification. {} of {} values are suspect.</p>\n\
          <h2>Verdicts</h2>\n<p>Each cell stands for the checks of structure, totals and physics.</p>\n\
          <div class=\"scroll\"><table>\n<tr><th>Month</th><th>{}</th></tr>\n",
-        verdict.suspect_count,
-        verdict.value_count,
+        HumanCount(verdict.suspect_count as u64),
+        HumanCount(verdict.value_count),
         file.variables.iter().join("</th><th>")
     );
     for (month, entries) in
@@ -134,11 +135,11 @@ fn verdict_table(file: &Contents, verdict: &Verdict) -> Result<String> {
                 .iter()
                 .map(|(name, check)| format!("{name}: {}", check.outcome.word()))
                 .join("<br>");
-            let suspects = if entry.suspects > 0 {
-                format!(", {} suspect", entry.suspects)
-            } else {
-                String::new()
-            };
+            let suspects = entry
+                .suspects
+                .filter(|&count| count > 0)
+                .map(|count| format!(", {count} suspect"))
+                .unwrap_or_default();
             write!(
                 html,
                 "<td class=\"{class}\">{}{suspects}</td>",
@@ -170,7 +171,7 @@ fn provenance(file: &Contents) -> String {
             format!(
                 "{} files, {}",
                 inputs.len(),
-                indicatif::DecimalBytes(inputs.iter().map(|input| input.bytes).sum())
+                DecimalBytes(inputs.iter().map(|input| input.bytes).sum())
             ),
         ),
         (

@@ -2,7 +2,6 @@
 
 use std::{
     fs::File,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     thread,
 };
@@ -11,7 +10,7 @@ use anyhow::{Result, anyhow};
 use itertools::Itertools;
 
 use crate::{
-    atomic::Draft,
+    atomic::{self, Draft},
     bz2,
     calendar::Month,
     catalog::Attribute,
@@ -23,12 +22,7 @@ use crate::{
 
 /// Catches a reply that ended early without a length to show it, before it gets its final name.
 fn inspect_download(file: &File) -> Result<(), Flaw> {
-    let len = file.metadata().map_or(0, |metadata| metadata.len());
-    let part = len.min(16 << 10);
-    let (mut head, mut tail) = (vec![0; part as usize], vec![0; part as usize]);
-    file.read_exact_at(&mut head, 0)
-        .and(file.read_exact_at(&mut tail, len - part))
-        .map_err(|_| Flaw::CutShort)?;
+    let [head, tail] = atomic::ends_of(file, 16 << 10).map_err(|_| Flaw::CutShort)?;
     if head.trim_ascii_start().starts_with(b"<") {
         Err(Flaw::NotData("an HTML page"))
     } else if !head.starts_with(bz2::SIGNATURE) && !bz2::SIGNATURE.starts_with(&head) {
@@ -63,8 +57,7 @@ impl<'a> Inputs<'a> {
         };
         let downloads =
             cache(plan.options.download_dir.clone().unwrap_or_else(|| dir.downloads()), ".bz2");
-        let downloader =
-            Downloader { servers: plan.servers(), cache: downloads, inspect: inspect_download };
+        let downloader = Downloader::new(plan.servers(), downloads, inspect_download);
         Self { plan, downloader, unpacked: cache(dir.unpacked(), "") }
     }
 
@@ -99,13 +92,13 @@ impl<'a> Inputs<'a> {
 
     /// Whether there is another copy to try when this attribute's file is damaged.
     pub(super) fn can_replace(&self, attribute: Attribute, month: Month) -> bool {
-        !self.downloader.servers.is_empty()
+        !self.plan.servers().is_empty()
             || matches!(self.unpacked.open(&self.unpacked.path(attribute, month)), Cached::Ours(_))
     }
 
     /// With `--keep-grib`, has each packed input write its unpacked bytes to a draft.
     pub(super) fn start_keeping(&self, month: Month, inputs: &mut [Input]) -> Result<Vec<Kept>> {
-        let mut kept = Vec::new();
+        let (mut kept, mut least_bytes) = (Vec::new(), 0);
         let is_packed =
             |input: &&mut Input| input.path().extension().is_some_and(|suffix| suffix == "bz2");
         for input in inputs.iter_mut().filter(|_| self.plan.options.keep_grib).filter(is_packed) {
@@ -117,6 +110,9 @@ impl<'a> Inputs<'a> {
                 ));
                 continue;
             }
+            // Unpacked, each is larger than it is now.
+            least_bytes += input.path().metadata().map_or(0, |packed| packed.len());
+            atomic::check_room(&path, least_bytes)?;
             let draft = Draft::new(&path)?;
             let file = draft.create()?;
             input.copy_unpacked_to(file.try_clone()?, &path);
@@ -139,11 +135,9 @@ impl<'a> Inputs<'a> {
             Source::Server(_) => None,
         };
         // A link could lead into either.
-        let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
-        mirror
-            .into_iter()
-            .chain(&self.plan.options.download_dir)
-            .any(|protected| folder.starts_with(protected))
+        let resolved = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let mut protected = mirror.into_iter().chain(&self.plan.options.download_dir);
+        protected.any(|protected| resolved(folder).starts_with(resolved(protected)))
     }
 
     /// Removes what this work directory fetched or unpacked for a month.

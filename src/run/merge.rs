@@ -12,14 +12,11 @@ use super::Inputs;
 use crate::{
     atomic,
     calendar::{Month, describe_hours, describe_months},
-    plan::{Attempt, Finished, Inventory, MonthState, Plan, WorkDir},
+    plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
     progress::{Meter, note},
     store::{Contents, Reader, Record, Totals, Writer},
     verify,
 };
-
-/// The name under which attempts at a merge are recorded.
-pub(crate) const MERGE_SUBJECT: &str = "merge";
 
 #[derive(Default)]
 pub(crate) struct MergeOptions {
@@ -47,16 +44,19 @@ pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Resul
     } else {
         let years = months
             .chunk_by(|a, b| a.record.months[0].month.year() == b.record.months[0].month.year());
-        years
-            .zip(plan.years())
-            .map(|(found, months)| Join::new(dir, dir.output(&months), found))
-            .try_collect()?
+        let named = |found: &[Finished]| {
+            let months = found.iter().map(|found| found.record.months[0].month).collect_vec();
+            Join::new(dir, dir.output(&months), found)
+        };
+        years.map(named).try_collect()?
     };
     let current: Vec<bool> =
         joins.iter().map(|join| join.is_current(plan, options)).try_collect()?;
 
-    Attempt::record(dir, &plan.id(), MERGE_SUBJECT, || {
+    atomic::sweep(atomic::folder_of(&dir.month_file(plan.months()[0])));
+    let join_all = || {
         for (join, current) in joins.iter().zip(current) {
+            atomic::sweep(atomic::folder_of(&join.target));
             if options.output.is_some() {
                 Inventory::remember_output(dir, &join.target)?;
             }
@@ -73,7 +73,13 @@ pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Resul
             clean_up(dir, plan, &joins)?;
         }
         Ok(joins.iter().map(|join| join.target.clone()).collect())
-    })
+    };
+    // Status reports on the plan's own outputs only.
+    if options.output.is_some() {
+        join_all()
+    } else {
+        Attempt::record(dir, &plan.id(), Work::Merge, join_all)
+    }
 }
 
 fn find_months(dir: &WorkDir, plan: &Plan) -> Result<Vec<Finished>> {
@@ -143,7 +149,12 @@ impl Join {
             return Ok(false);
         }
         let is_wanted = |month: Month| self.record.months.iter().any(|entry| entry.month == month);
+        let is_intact = || {
+            Contents::read(&self.target)
+                .is_ok_and(|file| file.is_uncut() && file.variables == plan.settings.variables)
+        };
         let reason = match Finished::read(&self.target, &plan.settings) {
+            Ok(_) if !is_intact() => format!("another tool has cut {shown}"),
             Ok(found) if found.record.months.iter().all(|entry| is_wanted(entry.month)) => {
                 return Ok(found.record == self.record);
             }
@@ -156,10 +167,15 @@ impl Join {
 
     fn write(&self) -> Result<()> {
         let (start, record) = (Instant::now(), &self.record);
-        atomic::check_room(&self.target, self.least_bytes)?;
+
         let hours = record.hours();
-        let (draft, _) =
-            Writer::draft(&self.target, &record.settings, &record.grid, &hours, |writer| {
+        let (draft, _) = Writer::draft(
+            &self.target,
+            &record.settings,
+            &record.grid,
+            &hours,
+            self.least_bytes,
+            |writer| {
                 let meter = Meter::new(
                     format_args!("merging {}", atomic::name_of(&self.target)),
                     record.months.len(),
@@ -173,7 +189,8 @@ impl Join {
                     meter.advance(months.len());
                 }
                 Ok((record.clone(), totals))
-            })?;
+            },
+        )?;
         draft.commit()?;
         note(format_args!(
             "merged {} hours in {:.1?}: {}",

@@ -19,6 +19,10 @@ const OUR_MARK: &str = "# Written by rea6 plan";
 /// DWD's server answers 503 at about 94.
 const CONNECTIONS: usize = 30;
 
+/// The added directives that do not size or place a job, and so suit the download job too.
+const FOR_DOWNLOADS: [&str; 9] =
+    ["account", "qos", "mail-user", "mail-type", "job-name", "comment", "export", "nice", "wckey"];
+
 /// What the user asked of Slurm.
 #[derive(Debug, Default)]
 pub(crate) struct JobOptions {
@@ -90,7 +94,7 @@ fn parse_directive(text: &str) -> Result<Directive> {
             "rea6 needs to set --{name} itself; use --months or --max-parallel, or give it to sbatch"
         );
     }
-    Ok((name.into(), value))
+    Ok((if "job-name".starts_with(name) { "job-name" } else { name }.into(), value))
 }
 
 /// The value of a directive in a script that [`Scripts`] wrote.
@@ -127,7 +131,7 @@ impl Renderer<'_> {
                 let sized = snellius_partition(options.partition()).unwrap_or(&ROME);
                 (options.partition(), options.cpus(), options.mem.as_deref().unwrap_or(sized.mem))
             };
-        // Jobs of an hour or less start sooner. A merge is allowed two minutes a month.
+        // Jobs of an hour or less start sooner. A long merge gets two minutes a month.
         let hours = if stage == Stage::Merge { tasks.div_ceil(30) } else { 1 };
         let throttle =
             self.throttle(stage).filter(|&most| most < tasks).map(|most| format!("%{most}"));
@@ -144,7 +148,16 @@ impl Renderer<'_> {
             ("ntasks", Some("1".into())),
             ("cpus-per-task", Some(cpus.to_string())),
             ("mem", Some(mem.into())),
-            ("time", Some(options.time.clone().unwrap_or(format!("{hours:02}:00:00")))),
+            (
+                "time",
+                Some(
+                    options
+                        .time
+                        .clone()
+                        .filter(|_| hours == 1)
+                        .unwrap_or(format!("{hours:02}:00:00")),
+                ),
+            ),
             ("account", options.account.clone()),
             ("mail-user", options.mail.clone()),
             ("mail-type", options.mail.as_ref().map(|_| "END,FAIL".into())),
@@ -173,6 +186,9 @@ impl Renderer<'_> {
         }
         for text in &self.options.added {
             let added = parse_directive(text)?;
+            if stage == Stage::Download && !FOR_DOWNLOADS.contains(&added.0.as_str()) {
+                continue;
+            }
             // Slurm refuses two ways of asking for memory.
             directives.retain(|(name, _)| {
                 *name != added.0 && !(name == "mem" && added.0.starts_with("mem-per-"))

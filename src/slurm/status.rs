@@ -11,8 +11,7 @@ use super::{
 };
 use crate::{
     calendar::Month,
-    plan::{Attempt, Inventory, MonthState, Outcome, Plan, WorkDir},
-    run::MERGE_SUBJECT,
+    plan::{Attempt, Inventory, MonthState, Outcome, Plan, Work, WorkDir},
     store::MonthRecord,
 };
 
@@ -78,6 +77,7 @@ struct Evidence<'a> {
     plan_id: String,
     tag: String,
     jobs: &'a [Job],
+    queue_is_known: bool,
 }
 
 fn last_line(log: &Path) -> Option<String> {
@@ -87,7 +87,7 @@ fn last_line(log: &Path) -> Option<String> {
 
 impl Evidence<'_> {
     /// The standing of work whose file is not there.
-    fn unfinished(&self, stage: Stage, task: Option<usize>, subject: &str) -> Standing {
+    fn unfinished(&self, stage: Stage, task: Option<usize>, work: Work) -> Standing {
         let log = self.dir.logs().join(stage.log_name(&self.tag, &task.unwrap_or(0).to_string()));
         let log = log.exists().then_some(log);
         let job = self
@@ -95,7 +95,7 @@ impl Evidence<'_> {
             .iter()
             .filter(|job| job.stage == stage && job.task == task)
             .max_by_key(|job| (job.is_live(), job.id));
-        let attempt = Attempt::last(self.dir, &self.plan_id, subject);
+        let attempt = Attempt::last(self.dir, &self.plan_id, work);
         let last_words = || log.as_deref().and_then(last_line);
         let standing = match (job, attempt) {
             (Some(job), _)
@@ -106,7 +106,9 @@ impl Evidence<'_> {
             (Some(job), _) if job.is_live() => {
                 Standing { reason: Some(job.reason.clone()), ..Standing::new(State::Queued) }
             }
-            (_, Some(attempt)) if attempt.is_running_here() => Standing::new(State::Running),
+            (_, Some(attempt)) if attempt.is_running(self.queue_is_known) => {
+                Standing::new(State::Running)
+            }
             (Some(job), _) if !["COMPLETED", "FAILED"].contains(&job.state.as_str()) => {
                 Standing::failed(format!("Slurm ended the job: {} ({})", job.state, job.reason))
             }
@@ -130,10 +132,14 @@ impl Evidence<'_> {
     }
 
     fn unfinished_month(&self, month: Month, task: usize) -> Standing {
-        let own = self.unfinished(Stage::Task, Some(task), &month.to_string());
-        let download = self.unfinished(Stage::Download, Some(task), &format!("{month}-download"));
+        let own = self.unfinished(Stage::Task, Some(task), Work::Task(month));
+        let download = self.unfinished(Stage::Download, Some(task), Work::Download(month));
         // A task whose download failed is cancelled without having run.
-        let explains = download.state == State::Failed && !own.is_under_way() && own.log.is_none();
+        let [fetched, converted] = [Work::Download(month), Work::Task(month)]
+            .map(|work| Attempt::last(self.dir, &self.plan_id, work));
+        let is_later = fetched
+            .map_or(converted.is_none(), |fetched| fetched.is_newer_than(converted.as_ref()));
+        let explains = download.state == State::Failed && !own.is_under_way() && is_later;
         if explains { download } else { own }
     }
 }
@@ -143,7 +149,13 @@ impl Status {
         let tag = job_tag(dir, plan);
         let (jobs, queue_error) = queue::jobs(&tag)
             .map_or_else(|error| (Vec::new(), Some(format!("{error:#}"))), |jobs| (jobs, None));
-        let evidence = Evidence { dir, plan_id: plan.id(), tag, jobs: &jobs };
+        let evidence = Evidence {
+            dir,
+            plan_id: plan.id(),
+            tag,
+            jobs: &jobs,
+            queue_is_known: queue_error.is_none(),
+        };
         let inventory = Inventory::scan(dir, &plan.settings);
 
         let (mut months, mut entries) = (Vec::new(), Vec::new());
@@ -164,14 +176,14 @@ impl Status {
             months.push(MonthStatus { month, task, standing, blocked });
         }
 
-        let mut merge = evidence.unfinished(Stage::Merge, None, MERGE_SUBJECT);
+        let mut merge = evidence.unfinished(Stage::Merge, None, Work::Merge);
         if entries.len() < months.len() {
             // A merge that fell with one of its months has nothing of its own to report.
             if !merge.is_under_way() {
                 merge = Standing::new(State::NotStarted);
             }
         } else if let Some(files) = merged_files(&inventory, &entries) {
-            let attempt = Attempt::last(dir, &evidence.plan_id, MERGE_SUBJECT);
+            let attempt = Attempt::last(dir, &evidence.plan_id, Work::Merge);
             // The files are there, but may have failed verification.
             if merge.is_under_way()
                 || matches!(attempt, Some(Attempt { outcome: Outcome::Failed(_), .. }))

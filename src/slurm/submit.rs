@@ -26,6 +26,13 @@ const OVERRIDES: [(&str, &str); 7] = [
     ("SBATCH_OPEN_MODE", "open-mode"),
 ];
 
+/// The `%N` of a script's array, or nothing.
+fn throttle_of(script: &str) -> &str {
+    directive_value(script, "array")
+        .and_then(|value| value.find('%').map(|at| &value[at..]))
+        .unwrap_or_default()
+}
+
 struct Submitter<'a> {
     dir: &'a WorkDir,
     plan: &'a Plan,
@@ -38,7 +45,7 @@ impl Submitter<'_> {
     /// Runs a command and returns its output, or only prints it and returns `placeholder`.
     fn call(&mut self, command: Command, placeholder: &str) -> Result<String> {
         if !self.dry_run {
-            return queue::run(command, Duration::from_secs(120));
+            return queue::run(command, Duration::from_mins(2));
         }
         let words = [command.get_program()].into_iter().chain(command.get_args()).map(|word| {
             let text = word.to_string_lossy();
@@ -46,6 +53,14 @@ impl Submitter<'_> {
         });
         (self.report)(words.collect_vec().join(" "));
         Ok(placeholder.into())
+    }
+
+    /// Each array has a throttle of its own, so two throttled ones must not run side by side.
+    fn queued_behind(&self, stage: Stage, live: impl Iterator<Item = u64>) -> Vec<String> {
+        let script = std::fs::read_to_string(stage.script(self.dir)).unwrap_or_default();
+        live.filter(|_| !throttle_of(&script).is_empty())
+            .map(|id| format!("afterany:{id}"))
+            .collect()
     }
 
     /// Returns the job's id.
@@ -69,9 +84,7 @@ impl Submitter<'_> {
             .map(|run| span(run, "-"))
             .join(",");
         if stage != Stage::Merge {
-            let throttle = directive_value(&script, "array")
-                .and_then(|value| value.find('%').map(|at| &value[at..]));
-            sbatch.arg(format!("--array={list}{}", throttle.unwrap_or_default()));
+            sbatch.arg(format!("--array={list}{}", throttle_of(&script)));
         }
         if !after.is_empty() {
             sbatch.args([
@@ -145,9 +158,11 @@ pub(crate) fn submit(
     // An earlier array may hold a failed task, so only its end is awaited. The merge checks for itself.
     let mut merge_after = live(Stage::Task).map(|id| format!("afterany:{id}")).collect_vec();
     if !tasks.is_empty() {
-        let mut after = Vec::new();
+        let mut after = submitter.queued_behind(Stage::Task, live(Stage::Task));
         if is_ours(&Stage::Download.script(dir)) {
-            after.push(format!("aftercorr:{}", submitter.sbatch(Stage::Download, &tasks, &[])?));
+            let behind = submitter.queued_behind(Stage::Download, live(Stage::Download));
+            after
+                .push(format!("aftercorr:{}", submitter.sbatch(Stage::Download, &tasks, &behind)?));
         }
         merge_after.push(format!("afterok:{}", submitter.sbatch(Stage::Task, &tasks, &after)?));
     }

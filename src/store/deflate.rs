@@ -10,12 +10,14 @@ use anyhow::{Result, ensure};
 use isal_sys::igzip_lib as isal;
 
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
+/// As fast as its level 1, and nearer in size to zlib's.
+const ISAL_LEVEL: u32 = 2;
 const STORED_BLOCK_BYTES: usize = 0xffff;
 /// An empty stored block with the bit that ends the stream.
 const FINAL_BLOCK: [u8; 5] = [1, 0, 0, 0xff, 0xff];
 
 thread_local! {
-    static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; isal::ISAL_DEF_LVL1_DEFAULT as usize]);
+    static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; isal::ISAL_DEF_LVL2_DEFAULT as usize]);
 }
 
 pub(super) fn zlib_by_plane(planes: &[u8], plane_len: usize) -> Result<Vec<u8>> {
@@ -66,7 +68,7 @@ fn append_deflated(plane: &[u8], scratch: &mut [u8], stream: &mut Vec<u8>) -> Re
         isal::isal_deflate_stateless_init(state.as_mut_ptr());
         state.assume_init_mut()
     };
-    (state.level, state.flush, state.end_of_stream) = (1, isal::FULL_FLUSH as u16, 0);
+    (state.level, state.flush, state.end_of_stream) = (ISAL_LEVEL, isal::FULL_FLUSH as u16, 0);
     (state.level_buf, state.level_buf_size) = (scratch.as_mut_ptr(), scratch.len() as u32);
     (state.next_in, state.avail_in) = (plane.as_ptr().cast_mut(), plane.len() as u32);
     (state.next_out, state.avail_out) = (room.as_mut_ptr().cast(), room.len() as u32);

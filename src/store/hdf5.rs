@@ -50,11 +50,17 @@ pub(crate) fn versions() -> (String, String) {
     (netcdf.split(' ').next().unwrap_or_default().into(), format!("{major}.{minor}.{patch}"))
 }
 
+/// Stops HDF5 from printing errors, which each thread must ask for. netCDF probes by failing.
+pub(super) fn silence() {
+    let _lock = LOCK.lock();
+    // SAFETY: no function is installed, so there is no data for one.
+    unsafe { h5e::H5Eset_auto2(h5e::H5E_DEFAULT, None, null_mut()) };
+}
+
 /// Makes one call under the lock, and turns a negative result into an error.
 fn call<T: Copy + Into<i64>>(action: &str, function: impl FnOnce() -> T) -> Result<T> {
     let _lock = LOCK.lock();
-    // SAFETY: this only stops HDF5 from printing errors, which each thread must ask for.
-    unsafe { h5e::H5Eset_auto2(h5e::H5E_DEFAULT, None, null_mut()) };
+    silence();
     let result = function();
     if result.into() < 0 { Err(anyhow!("HDF5 cannot {action}")) } else { Ok(result) }
 }

@@ -145,6 +145,7 @@ fn direct_datasets(contents: &Contents, layout: &Layout) -> Option<Vec<hdf5::Dat
 }
 
 fn read_maps(file: &netcdf::File, variable: &Variable, steps: Range<usize>) -> Result<Vec<f32>> {
+    hdf5::silence();
     let stored = file.variable(variable.name).context("it is missing")?;
     let missing =
         ["_FillValue", "missing_value"].map(|name| number(&stored, name).map(|value| value as f32));

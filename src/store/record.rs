@@ -25,7 +25,7 @@ const MONTHS: &str = "rea6_inputs";
 pub struct Settings {
     /// The URL or folder of the archive.
     pub source: String,
-    /// What to write, in catalog order.
+    /// What to write.
     pub variables: Vec<&'static Variable>,
     /// What to cut out; `None` keeps the whole grid.
     pub area: Option<Area>,
@@ -44,6 +44,11 @@ impl Settings {
             ("complevel", self.complevel.to_string()),
             ("keep-bits", self.keep_bits.map_or("all".into(), |bits| bits.to_string())),
         ]
+    }
+
+    /// The largest share of a value that `keep_bits` rounds away.
+    pub(crate) fn rounding(&self) -> f32 {
+        self.keep_bits.map_or(0.0, |bits| 0.5f32.powi(i32::from(bits) + 1))
     }
 
     /// Names what these settings have in place of the wanted ones.

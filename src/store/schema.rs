@@ -14,6 +14,7 @@ use crate::{
 
 pub(crate) const ATTRIBUTION: &str = "Data basis: Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research \
     (COSMO-REA6, CC BY 4.0). Changed: converted, and variables derived, with rea6.";
+pub(crate) const TITLE: &str = "COSMO-REA6 regional reanalysis, hourly";
 pub(crate) const CITATION: &str = "Bollmeyer et al. (2015), Towards a high-resolution regional reanalysis for the \
     European CORDEX domain, Q. J. R. Meteorol. Soc. 141, 1-15, doi:10.1002/qj.2486";
 pub(crate) const GRID_MAPPING: &str = "rotated_pole";
@@ -174,7 +175,7 @@ pub(super) fn write_record(path: &Path, record: &Record) -> Result<()> {
         format!("{} written by rea6 {VERSION}", chrono::Utc::now().format("%Y-%m-%dT%H:%M:%SZ"));
     for (name, value) in [
         ("Conventions", "CF-1.8"),
-        ("title", "COSMO-REA6 regional reanalysis, hourly"),
+        ("title", TITLE),
         ("institution", "Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research"),
         ("source", "COSMO-REA6"),
         ("attribution", ATTRIBUTION),

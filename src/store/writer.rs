@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{ChunkOrigin, Record, Settings, Totals, hdf5, reader::TOTALS, schema};
 use crate::{
-    atomic::{Draft, cannot_write},
+    atomic::{Draft, cannot_write, check_room},
     calendar::Hour,
     grid::Grid,
     timings::{Runs, timed},
@@ -29,9 +29,11 @@ impl Writer<'_> {
         settings: &Settings,
         grid: &Grid,
         hours: &[Hour],
+        least_bytes: u64,
         fill: impl FnOnce(&Writer<'_>) -> Result<(Record, Vec<Vec<Totals>>)>,
     ) -> Result<(Draft, Record)> {
         let failed = || cannot_write(target);
+        check_room(target, least_bytes)?;
         let draft = Draft::new(target)?;
         let open = || -> Result<_> {
             schema::define(draft.path(), settings, grid, hours)?;
@@ -45,7 +47,7 @@ impl Writer<'_> {
             Ok((file, Writer { datasets, target }))
         };
         let (file, writer) = timed(STAGE, Runs::Alone, open).with_context(failed)?;
-        let (record, totals) = draft.flushing(draft.path(), || fill(&writer))?;
+        let (record, totals) = draft.flushing(draft.path(), least_bytes, || fill(&writer))?;
         let close = || -> Result<()> {
             for (dataset, totals) in writer.datasets.into_iter().zip(totals) {
                 let words: Vec<u64> = totals.into_iter().flat_map(Totals::to_words).collect();

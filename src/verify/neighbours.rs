@@ -60,7 +60,9 @@ fn departure(grid: &Grid, cell: usize, value_at: impl Fn(usize) -> f32) -> Optio
         return None;
     }
     let centre = median(&mut others);
-    others.iter_mut().for_each(|value| *value = (*value - centre).abs());
+    for value in &mut others {
+        *value = (*value - centre).abs();
+    }
     Some((value_at(cell) - centre, median(&mut others)))
 }
 
@@ -78,27 +80,33 @@ fn spike(
     let changes = around
         .map(|other| other.and_then(|other| departure(grid, cell, |cell| map[cell] - other[cell])));
     let in_space = || departure(grid, cell, |cell| map[cell]);
-    let (a, b) = match changes {
-        [Some(before), Some(after)] => (beyond(before, least)?, beyond(after, least)?),
-        // With one hour to go by, the fault could be that hour's.
+    let agreeing = |a: f32, b: f32| (a * b > 0.0).then_some(f32::midpoint(a, b));
+    match changes.map(|change| change.and_then(|change| beyond(change, least))) {
+        [Some(before), Some(after)] => agreeing(before, after),
+        // The start or end of a longer fault, unless the fault is the other hour's.
         [Some(change), None] | [None, Some(change)] => {
-            (beyond(change, least)?, beyond(in_space()?, least / 2.0)?)
+            agreeing(change, beyond(in_space()?, least / 2.0)?)
         }
-        [None, None] => beyond(in_space()?, least).map(|size| (size, size))?,
-    };
-    (a * b > 0.0).then_some(f32::midpoint(a, b))
+        [None, None] if changes == [None; 2] => beyond(in_space()?, least),
+        [None, None] => None,
+    }
 }
 
-/// The suspects of one map. `around` is the hour before and the hour after.
+/// The suspects of one map. `around` is the hour before and the hour after, and
+/// `rounding` the share by which --keep-bits may have changed a value.
 pub(super) fn search(
     variable: &'static Variable,
     grid: &Grid,
     hour: Hour,
     map: &[f32],
     around: [Option<&[f32]>; 2],
+    rounding: f32,
 ) -> Vec<Suspect> {
     const GROUP: usize = 64;
-    let Some(least) = variable.spike else { return Vec::new() };
+    let Some(least) = variable.spike.map(|least| least + 2.0 * rounding * variable.plausible.1)
+    else {
+        return Vec::new();
+    };
     let mut suspects = Vec::new();
     for (start, group) in (0..).step_by(GROUP).zip(map.chunks(GROUP)) {
         // A value near the mean of its two hours is no spike. NaN fails this, and gets the full test.

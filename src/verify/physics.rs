@@ -17,6 +17,7 @@ const NIGHT: f64 = -0.0349;
 const TWILIGHT_IRRADIANCE: f32 = 5.0;
 /// sin(10 degrees). No cloud takes all the light of a sun this high.
 const DAY: f64 = 0.1736;
+const LEAST_DARK_CELLS: u32 = 8;
 /// Below this many cells, a field can repeat for a few hours by chance.
 const LARGE_FIELD: u64 = 1000;
 
@@ -47,19 +48,21 @@ impl Fault {
 pub(super) struct Context<'a> {
     pub(super) hour: Hour,
     pub(super) cells: &'a [Direction],
-    pub(super) keep_bits: Option<u8>,
+    pub(super) rounding: f32,
 }
 
-/// Whether any cell is lit at night, and whether any is dark by day.
+/// Whether any cell is lit at night, and whether most of those under a high sun are dark.
+/// A few can be, since slightly negative inputs become 0.
 #[multiversion(targets("x86_64+avx2"))]
 fn against_the_sun(map: &[f32], cells: &[Direction], sun: Direction) -> (bool, bool) {
-    let (mut lit, mut dark) = (false, false);
+    let (mut lit, mut by_day, mut dark) = (false, 0u32, 0u32);
     for (&value, &cell) in izip!(map, cells) {
         let height = dot(sun, cell);
         lit |= (value > TWILIGHT_IRRADIANCE) & (height < NIGHT);
-        dark |= (value <= 0.0) & (height > DAY);
+        by_day += u32::from(height > DAY);
+        dark += u32::from((value <= 0.0) & (height > DAY));
     }
-    (lit, dark)
+    (lit, dark > LEAST_DARK_CELLS.max(by_day / 2))
 }
 
 pub(super) fn faults(
@@ -69,7 +72,7 @@ pub(super) fn faults(
     global: Option<&[f32]>,
     context: &Context<'_>,
 ) -> Vec<Fault> {
-    let rounding = context.keep_bits.map_or(0.0, |bits| 0.5f32.powi(i32::from(bits) + 1));
+    let rounding = context.rounding;
     let (least, most) = variable.plausible;
     let outside =
         totals.least < least - least.abs() * rounding || totals.most > most + most.abs() * rounding;
@@ -100,7 +103,7 @@ pub(super) fn mark_frozen(variable: &Variable, keep_bits: Option<u8>, findings: 
         let (uniform, large) = (totals.least == totals.most, totals.count >= LARGE_FIELD);
         let at_rest = match variable.kind {
             Kind::Daylight | Kind::Sunshine => totals.most <= 0.0,
-            Kind::Saturating => uniform,
+            Kind::Saturating => uniform && !(0.5..99.5).contains(&totals.most),
             Kind::Lying => true,
             Kind::Fluid | Kind::Bearing => false,
         };
@@ -108,7 +111,9 @@ pub(super) fn mark_frozen(variable: &Variable, keep_bits: Option<u8>, findings: 
         let coarse =
             keep_bits.is_some_and(|bits| bits < 12) && (!large || keep_bits < Some(7) || uniform);
         if !at_rest && !coarse && run.len() >= if large && keep_bits.is_none() { 1 } else { 11 } {
-            run.iter_mut().for_each(|finding| finding.faults.push(Fault::Frozen));
+            for finding in run {
+                finding.faults.push(Fault::Frozen);
+            }
         }
     }
 }

@@ -63,7 +63,8 @@ pub(crate) struct Entry {
     pub(crate) structure: Check,
     pub(crate) totals: Check,
     pub(crate) physics: Check,
-    pub(crate) suspects: usize,
+    /// `None` for a variable that can jump from cell to cell, and so is not searched.
+    pub(crate) suspects: Option<usize>,
 }
 
 impl Entry {
@@ -111,12 +112,17 @@ impl Verdict {
                 let record = file.record.months.iter().find(|entry| entry.month == month);
                 let judge = Judge { file, track, steps };
                 let mut structure = judge.structure(month, record);
-                misplaced.iter().for_each(|note| structure.fail(note.clone()));
+                if let Some(note) = &misplaced {
+                    structure.fail(note.clone());
+                }
                 let totals = match record.filter(|_| uncut) {
                     Some(record) => judge.totals(record, recorded.as_deref()),
                     None => Check::not_possible("the axes are not the ones that were recorded"),
                 };
-                let suspects = steps.iter().map(|&step| track.findings[step].suspects).sum();
+                let suspects = track
+                    .variable
+                    .spike
+                    .map(|_| steps.iter().map(|&step| track.findings[step].suspects).sum());
                 verdicts.push(Entry {
                     variable: track.variable,
                     month,
@@ -137,7 +143,7 @@ impl Verdict {
             file: file.path.clone(),
             passed,
             value_count: totals.map(|totals| totals.count).sum(),
-            suspect_count: verdicts.iter().map(|entry| entry.suspects).sum(),
+            suspect_count: verdicts.iter().filter_map(|entry| entry.suspects).sum(),
             suspects: tracks.into_iter().flat_map(|track| track.suspects).collect(),
             verdicts,
         }
