@@ -3,9 +3,9 @@
 mod npy;
 mod zarr;
 
-use std::path::Path;
+use std::{path::Path, sync::mpsc, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ndarray::{Array1, Array2, Array3, Axis, s};
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
@@ -19,6 +19,9 @@ use crate::{
     store::describe,
     transform::{Artifact, Transform},
 };
+
+/// About one shard of Zarr.
+const SLABS_AHEAD: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -111,28 +114,45 @@ impl Tensor<'_> {
     }
 
     /// Visits a variable's finished values in order, with the place of each slab's first hour.
+    /// The next slabs are made meanwhile, since a visit mostly waits for the disk.
     fn for_each_slab(
         &self,
         variable: &Variable,
         mut visit: impl FnMut(usize, &[f32]) -> Result<()>,
     ) -> Result<()> {
         let transform = self.transform(variable)?;
-        self.series.for_each_slab(variable, |index, slab| {
-            self.meter.advance(slab.len_of(Axis(0)));
-            let mut values = if self.factor == 1 {
-                slab.into_raw_vec_and_offset().0
-            } else {
-                self.coarsen(variable, &slab)
-            };
-            if let Some(transform) = transform {
-                values.par_chunks_mut(1 << 14).for_each(|values| {
-                    for value in values {
-                        *value = transform.apply((*value).into()) as f32;
-                    }
-                });
-            }
-            visit(index, &values)
+        thread::scope(|scope| {
+            let (sender, slabs) = mpsc::sync_channel(SLABS_AHEAD);
+            let maker = scope.spawn(move || {
+                self.series.for_each_slab(variable, |index, slab| {
+                    Ok(sender.send((index, self.finish(variable, transform, slab)))?)
+                })
+            });
+            slabs.into_iter().try_for_each(|(index, values)| visit(index, &values))?;
+            maker.join().map_err(|_| anyhow!("a reader crashed"))?
         })
+    }
+
+    fn finish(
+        &self,
+        variable: &Variable,
+        transform: Option<&Transform>,
+        slab: Array3<f32>,
+    ) -> Vec<f32> {
+        self.meter.advance(slab.len_of(Axis(0)));
+        let mut values = if self.factor == 1 {
+            slab.into_raw_vec_and_offset().0
+        } else {
+            self.coarsen(variable, &slab)
+        };
+        if let Some(transform) = transform {
+            values.par_chunks_mut(1 << 14).for_each(|values| {
+                for value in values {
+                    *value = transform.apply((*value).into()) as f32;
+                }
+            });
+        }
+        values
     }
 
     fn coarsen(&self, variable: &Variable, slab: &Array3<f32>) -> Vec<f32> {

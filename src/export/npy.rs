@@ -10,7 +10,6 @@ use anyhow::Result;
 use itertools::Itertools;
 use ndarray::Array1;
 use ndarray_npy::{WritableElement, WriteDataError, write_npy, write_zeroed_npy};
-use rayon::prelude::*;
 use serde_json::{Map, json};
 
 use super::Tensor;
@@ -66,7 +65,7 @@ pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
     draft.flushing(&path, start + data_bytes, || {
         variables.iter().enumerate().try_for_each(|(channel, variable)| {
             tensor.for_each_slab(variable, |first, values| {
-                let maps = bytemuck::cast_slice(values).par_chunks(map_bytes).enumerate();
+                let mut maps = bytemuck::cast_slice(values).chunks(map_bytes).enumerate();
                 let offset = |hour: usize| {
                     start + (((first + hour) * variables.len() + channel) * map_bytes) as u64
                 };
