@@ -123,7 +123,10 @@ def merge(bench: Bench) -> None:
     cdo = bench.time(
         "cdo mergetime", f"cdo -s -f nc4 -z zip_1 mergetime {months} m.nc", months, "m.nc"
     )
-    nco = bench.time("ncrcat", f"ncrcat -O -h --no_tmp_fl {months} m.nc", months, "m.nc")
+    # Writing one record at a time into longer chunks would take ncrcat ten times as long.
+    maps = "--cnk_plc g3d --cnk_map dmn --cnk_dmn time,1 --cnk_dmn y,824 --cnk_dmn x,848"
+    command = f"ncrcat -O -h --no_tmp_fl --cnk_csh {256 << 20} {maps} {months} m.nc"
+    nco = bench.time("ncrcat", command, months, "m.nc")
     bench.at_least("Merge, against the faster peer", min(cdo.wall, nco.wall) / ours, 30)
     bench.at_most("Peak memory of a merge of 2 months", merges[0].peak_mib, 200, "MiB")
 

@@ -1,0 +1,84 @@
+"""The docs say what the program does, and their commands run."""
+
+import os
+import pty
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, synth
+from judges import tool
+from test_slurm import cluster, drain, slurm  # noqa: F401
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These start from finished files.
+READERS = ["sites.md", "verify.md", "tensors.md"]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def all_years(tmp_path_factory):
+    folder, window = tmp_path_factory.mktemp("docs"), ["--window", "460,372,4,4"]
+    synth(folder, "--year", "1995-2008,2019", *window)
+    return synth(folder, "--year", "2009-2018", "--variables", "epw", *window)
+
+
+@pytest.mark.slurm
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.name)
+def test_the_commands_run(rea6, slurm, all_years, years, page):  # noqa: F811
+    rea6.env["COSMO_BASE_URL"] = str(all_years)
+    (rea6.folder / "buildings.csv").write_text("id,lat,lon\na,52.1,5.18\nb,52.05,5.1\n")
+    if page.name in READERS:
+        shutil.copytree(years / "output", rea6.folder / "output")
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+        slurm("bash", "-ec", line)
+        drain(slurm, 600)
+        if line.startswith("rea6 status"):
+            assert "Next: rea6 verify" in slurm("bash", "-ec", line)
+    for code in blocks(page, "python"):
+        slurm(sys.executable, "-c", f"{code}\nassert len(weather) == 8760")
+
+
+def test_the_table_of_variables_is_the_catalogs(rea6):
+    assert rea6("info", "--markdown").stdout in (ROOT / "docs/output.md").read_text()
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+
+
+def test_each_command_has_an_example_a_man_page_and_completions(rea6):
+    commands = set(re.findall(r"^  ([a-z]+)  +[A-Z]", rea6("--help").stdout, re.M)) - {"help"}
+    assert len(commands) == 16
+    rea6("man", "--output", "man")
+    (rea6.folder / "c.bash").write_text(rea6("completions", "bash").stdout)
+    tool("bash", "-n", rea6.folder / "c.bash")
+    for command in commands:
+        assert f"Example:\n  rea6 {command}" in rea6(command, "--help").stdout
+        assert f"rea6-{command}.1" in rea6.files("man")
+        assert f"`{command}" in (ROOT / "docs/commands.md").read_text()
+
+
+def on_a_terminal(rea6, *words, **env):
+    ours, theirs = pty.openpty()
+    process = rea6.start(*words, env={"TERM": "xterm"} | env, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    shown = subprocess.run(["cat"], stdin=ours, capture_output=True).stdout.decode()
+    assert process.wait() == 0
+    return shown
+
+
+def test_a_terminal_gets_bars_and_colour_and_a_log_gets_stamps(rea6, wide_archive):
+    assert "\x1b[" in on_a_terminal(rea6, "--help")
+    assert "\x1b[" not in on_a_terminal(rea6, "--help", NO_COLOR="1")
+    rea6.plan(wide_archive)
+    assert re.search(r"converting 2018-02 .*█.* %", on_a_terminal(rea6, "task", 1))
+    for line in rea6("task", 1, "--force").stderr.splitlines():
+        assert re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ [ -~]+$", line)
