@@ -25,9 +25,9 @@ pub enum Error {
 }
 
 /// The archive's first month.
-pub const FIRST_MONTH: Month = Month { year: 1995, number: 1 };
+const FIRST_MONTH: Month = Month { year: 1995, number: 1 };
 /// The archive's last month.
-pub const LAST_MONTH: Month = Month { year: 2019, number: 8 };
+const LAST_MONTH: Month = Month { year: 2019, number: 8 };
 /// The CF units of [`Hour`].
 pub(crate) const TIME_UNITS: &str = "hours since 1995-01-01 00:00:00";
 const EPOCH_UNIX_SECONDS: i64 = 788_918_400;
@@ -44,7 +44,7 @@ impl Hour {
     }
 
     /// Seconds since 1970.
-    pub fn unix_seconds(self) -> i64 {
+    pub(crate) fn unix_seconds(self) -> i64 {
         EPOCH_UNIX_SECONDS + i64::from(self.0) * 3600
     }
 
@@ -91,7 +91,7 @@ impl Month {
     }
 
     /// The month as the archive's file names spell it: `201801`.
-    pub fn digits(self) -> String {
+    pub(crate) fn digits(self) -> String {
         format!("{}{:02}", self.year, self.number)
     }
 
@@ -187,7 +187,7 @@ fn parse_list(
 }
 
 /// The hours that a typed time stands for: one hour, or a whole day, month or year.
-pub fn parse_period(text: &str) -> Result<RangeInclusive<Hour>, Error> {
+pub(crate) fn parse_period(text: &str) -> Result<RangeInclusive<Hour>, Error> {
     let invalid = || Error::Time(text.into());
     if let Ok(zoned) = DateTime::parse_from_rfc3339(text) {
         return Hour::at(zoned.naive_utc()).map(|hour| hour..=hour).ok_or_else(invalid);

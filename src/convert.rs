@@ -21,9 +21,9 @@ use itertools::Itertools;
 use tile::{EncodedTile, Layer, Recipe};
 
 use crate::{
-    atomic::Draft,
     calendar::{Hour, Month, describe_runs},
     catalog::{self, Attribute},
+    disk::Draft,
     grib::{Field, irregularities},
     grid::{Grid, Window},
     pool::Ordered,

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    atomic::Draft,
     catalog::Variable,
+    disk::Draft,
     mean::Mean,
     progress::{Meter, note},
     series::Series,
@@ -205,7 +205,7 @@ pub(crate) fn export(
     let draft = Draft::new(output)?;
     draft.create_folder()?;
     match format {
-        Format::Zarr => zarr::write(&tensor, draft.path()),
+        Format::Zarr => zarr::write(&tensor, &draft),
         Format::Npy => npy::write(&tensor, &draft),
     }
     .with_context(|| format!("{} was not written", output.display()))?;

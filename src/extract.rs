@@ -19,7 +19,7 @@ pub(crate) use sites::{Site, read_sites};
 use table::Table;
 
 use crate::{
-    atomic::{self, Draft},
+    disk::{self, Draft},
     grid::{Grid, Point},
     progress::note,
     series::Series,
@@ -68,7 +68,7 @@ impl Placed {
             [first @ (b'.' | b'-'), ..] => format!("%{first:02X}{}", &escaped[1..]),
             _ => escaped,
         };
-        if stem.len() > 200 { format!("{}~{}", &stem[..180], atomic::tag(&stem)) } else { stem }
+        if stem.len() > 200 { format!("{}~{}", &stem[..180], disk::tag(&stem)) } else { stem }
     }
 
     /// The id as a spreadsheet must see it: an apostrophe keeps it from being run as a formula.
@@ -138,7 +138,7 @@ fn tell_cells(sites: &[Placed], output: Option<&Path>) -> Result<()> {
         } else {
             output.with_added_extension("cells.txt")
         };
-        atomic::write(&path, csv::cells(sites)?)?;
+        disk::write(&path, csv::cells(sites)?)?;
         let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
         note(format_args!(
             "each site's cell is listed in {}; the farthest is {farthest:.1} km away",
@@ -187,7 +187,7 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
     let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
     // A folder's draft lies inside it: its parent may be another disk, or not the user's.
     let draft = Draft::new(&if is_folder { output.join("sites") } else { output.into() })?;
-    let table = Table::read(series, &sites, atomic::folder_of(draft.path()))?;
+    let table = Table::read(series, &sites, disk::folder_of(draft.path()))?;
     let write = || {
         if is_folder {
             draft.create_folder()?;
@@ -202,7 +202,7 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
             _ => csv::write(&table, &mut file),
         })
     };
-    write().with_context(|| atomic::cannot_write(output))?;
+    write().with_context(|| disk::cannot_write(output))?;
     if is_folder { draft.commit_files() } else { draft.commit() }?;
     tell_cells(&sites, Some(output))
 }
@@ -211,5 +211,5 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
 fn write_new(path: &Path, text: &str) -> Result<()> {
     File::create_new(path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| atomic::name_of(path))
+        .with_context(|| disk::name_of(path))
 }

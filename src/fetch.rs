@@ -26,9 +26,9 @@ pub(crate) use source::{DEFAULT_SOURCE, Source};
 use url::Url;
 
 use crate::{
-    atomic,
     calendar::Month,
     catalog::Attribute,
+    disk,
     progress::{self, Meter},
 };
 
@@ -119,7 +119,7 @@ impl Downloader {
             _ => "run `rea6 download` on a node that has a network, or plan with --download-job or --source DIR".into(),
         };
         for (server, contact) in &self.servers {
-            let url = server.join(&format!("{attribute}/{}", atomic::name_of(&path)))?;
+            let url = server.join(&format!("{attribute}/{}", disk::name_of(&path)))?;
             let shown = source::without_login(&url);
             // Without a network, waiting for each month's time-outs would take hours.
             let result = match contact.get() {
@@ -184,7 +184,7 @@ impl Downloader {
                 .min(MAX_WAIT);
             progress::note(format_args!(
                 "{}: {cause:#}; trying again in {wait:.1?}",
-                atomic::name_of(path)
+                disk::name_of(path)
             ));
             thread::sleep(wait);
         }
@@ -201,7 +201,11 @@ impl Downloader {
         let is_ftp = url.scheme() == "ftp";
         let request = if is_ftp { ftp::request } else { http::request };
         if let Some(file) = foreign {
-            let size = if is_ftp { ftp::size(url) } else { http::size(url) }?;
+            let size = match if is_ftp { ftp::size(url) } else { http::size(url) } {
+                // Some servers drop or fail every HEAD. The reply to GET has the size too.
+                Err(Fault::Passing(..)) => request(url, 0)?.total,
+                size => size?,
+            };
             if size.is_some() && size == file.metadata().ok().map(|metadata| metadata.len()) {
                 self.cache.adopt(path, &file)?;
                 return Ok(file);
@@ -224,7 +228,7 @@ impl Downloader {
         let lacking = reply.total.map_or(0, |total| total.saturating_sub(reply.start));
         let promised = lacking.min(MAX_FILE_BYTES);
         let needed = self.promised_bytes.fetch_add(promised, Ordering::Relaxed) + promised;
-        let received = atomic::check_room(path, needed)
+        let received = disk::check_room(path, needed)
             .map_err(Fault::from)
             .and_then(|()| receive(&mut reply, &mut partial, path, lacking));
         self.promised_bytes.fetch_sub(promised, Ordering::Relaxed);
@@ -273,8 +277,8 @@ fn receive(
     }
     let resumed =
         if reply.start > 0 { format!(", resuming at byte {}", reply.start) } else { String::new() };
-    progress::note(format_args!("fetching {}{resumed}", atomic::name_of(path)));
-    let meter = Meter::new(atomic::name_of(path), lacking as usize);
+    progress::note(format_args!("fetching {}{resumed}", disk::name_of(path)));
+    let meter = Meter::new(disk::name_of(path), lacking as usize);
     partial.rewind_to(reply.start);
     let mut buffer = vec![0; 1 << 20];
     while partial.len() <= MAX_FILE_BYTES {
@@ -282,7 +286,7 @@ fn receive(
         match read.map_err(Fault::passing)? {
             0 => return Ok(()),
             len => {
-                partial.append(&buffer[..len]).with_context(|| atomic::cannot_write(path))?;
+                partial.append(&buffer[..len]).with_context(|| disk::cannot_write(path))?;
                 meter.advance(len);
             }
         }

@@ -165,7 +165,7 @@ impl Grid {
     }
 
     /// The window that holds every cell.
-    pub fn whole(&self) -> Window {
+    pub(crate) fn whole(&self) -> Window {
         Window { y: 0..self.y.len, x: 0..self.x.len }
     }
 
@@ -194,7 +194,7 @@ impl Grid {
     }
 
     /// The centre of a cell.
-    pub fn centre(&self, y: usize, x: usize) -> Point {
+    pub(crate) fn centre(&self, y: usize, x: usize) -> Point {
         self.unrotate(Point { lat: self.y.at(y), lon: self.x.at(x) })
     }
 
@@ -218,7 +218,7 @@ impl Grid {
     }
 
     /// The row and column of the cell nearest to a place, if the place is on the grid.
-    pub fn nearest(&self, place: Point) -> Option<(usize, usize)> {
+    pub(crate) fn nearest(&self, place: Point) -> Option<(usize, usize)> {
         let rotated = self.rotate(place);
         let x = self.x.nearest(rotated.lon)?;
         // The nearest point of that column lies a little poleward of the place.

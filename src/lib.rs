@@ -43,14 +43,17 @@ mod fetch;
 mod grib;
 mod store;
 
-pub mod calendar;
-pub mod catalog;
-pub mod grid;
 mod mean;
-pub mod sun;
 pub mod transform;
 
-mod atomic;
+pub mod catalog;
+
+pub mod sun;
+
+pub mod calendar;
+pub mod grid;
+
+mod disk;
 mod pool;
 mod progress;
 mod resources;

@@ -20,9 +20,9 @@ use url::Url;
 pub(crate) use work_dir::{WorkDir, shell_word};
 
 use crate::{
-    atomic::{self, Draft},
     calendar::Month,
     catalog::{self, Attribute},
+    disk::{self, Draft},
     fetch::Source,
     store::Settings,
 };
@@ -78,13 +78,7 @@ impl Plan {
     pub(crate) fn load(dir: &WorkDir) -> Result<Self> {
         let path = dir.plan();
         let read = || {
-            let json: serde_json::Value = serde_json::from_slice(&fs::read(&path)?)?;
-            let version = json["format_version"].as_u64().context("it has no format version")?;
-            ensure!(
-                version == FORMAT_VERSION,
-                "it has format version {version}, which needs a newer rea6"
-            );
-            let plan: Self = serde_json::from_value(json)?;
+            let plan: Self = disk::parse_versioned(&fs::read(&path)?, FORMAT_VERSION)?;
             let months = plan.months();
             let expected = Self::new(plan.settings.clone(), plan.options.clone(), &months);
             let consistent = plan.shards == expected.shards
@@ -107,13 +101,13 @@ impl Plan {
             file.set_permissions(Permissions::from_mode(0o600))?;
         }
         let text = serde_json::to_string_pretty(self)? + "\n";
-        file.write_all(text.as_bytes()).with_context(|| atomic::cannot_write(&dir.plan()))?;
+        file.write_all(text.as_bytes()).with_context(|| disk::cannot_write(&dir.plan()))?;
         draft.commit()
     }
 
     /// Stands for what each task number means. Job scripts carry it, so that they notice a change.
     pub(crate) fn id(&self) -> String {
-        atomic::tag(format!("{} {}", self.settings, self.months().iter().join(" ")))
+        disk::tag(format!("{} {}", self.settings, self.months().iter().join(" ")))
     }
 
     /// The months, in the order of their tasks.

@@ -15,9 +15,9 @@ use itertools::Itertools;
 pub(crate) use merge::{MergeOptions, merge};
 
 use crate::{
-    atomic::{self, Draft},
     calendar::{Month, describe_months},
     convert::{BadInput, convert_to_draft},
+    disk::{self, Draft},
     plan::{Attempt, Inventory, MonthState, Plan, Work, WorkDir},
     progress::note,
 };
@@ -64,7 +64,7 @@ impl<'a> Runner<'a> {
     pub(crate) fn task(&self, month: Month, force: bool) -> Result<()> {
         self.attempt(Work::Task(month), || {
             let target = self.dir.month_file(month);
-            atomic::sweep(atomic::folder_of(&target));
+            disk::sweep(disk::folder_of(&target));
             if let Some(path) = if force { None } else { self.finished_file(month)? } {
                 note(format_args!(
                     "{month} is already done, so it is skipped: {}",

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use ndarray::Array3;
 
 use crate::{
-    atomic,
     calendar::{Hour, describe_hours, describe_runs, runs},
     catalog::{self, Variable},
+    disk,
     grid::{Area, Grid, Window},
     progress::note,
     store::{ATTRIBUTION, CITATION, Contents, Reader, TITLE, split},
@@ -101,7 +101,7 @@ impl Series {
     }
 
     pub(crate) fn file_names(&self) -> Vec<String> {
-        self.of_used_files(|file| atomic::name_of(&file.path))
+        self.of_used_files(|file| disk::name_of(&file.path))
     }
 
     pub(crate) fn sources(&self) -> Vec<String> {

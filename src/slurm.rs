@@ -14,7 +14,7 @@ pub(crate) use status::{Standing, State, Status};
 pub(crate) use submit::submit;
 
 use crate::{
-    atomic,
+    disk,
     plan::{Plan, WorkDir},
 };
 
@@ -81,5 +81,5 @@ impl Stage {
 
 /// Tells this plan's jobs from those of other plans and other work directories.
 fn job_tag(dir: &WorkDir, plan: &Plan) -> String {
-    atomic::tag(format!("{} {}", dir.root().display(), plan.id()))[..8].into()
+    disk::tag(format!("{} {}", dir.root().display(), plan.id()))[..8].into()
 }

@@ -38,14 +38,7 @@ impl Artifact {
         let read = || {
             ensure!(path.metadata()?.len() <= MAX_FILE_BYTES, "it is too large to be one");
             let bytes = std::fs::read(path)?;
-            let json: serde_json::Value =
-                serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
-            let version = json["format_version"].as_u64().context("it has no format version")?;
-            ensure!(
-                version == FORMAT_VERSION,
-                "it has format version {version}, which needs a newer rea6"
-            );
-            let artifact: Self = serde_json::from_value(json)?;
+            let artifact: Self = crate::disk::parse_versioned(&bytes, FORMAT_VERSION)?;
             for (name, fitted) in &artifact.variables {
                 ensure!(
                     fitted.transform.is_sound(),

@@ -13,9 +13,9 @@ use rayon::prelude::*;
 pub(crate) use verdict::{Outcome, Verdict};
 
 use crate::{
-    atomic,
     calendar::Hour,
     catalog::Variable,
+    disk,
     grid::Direction,
     progress::Meter,
     store::{Contents, Reader, Totals, split},
@@ -136,7 +136,7 @@ pub(crate) fn verify(file: &Contents, mut observer: Option<Observer<'_>>) -> Res
     };
     let mut tracks = file.variables.iter().map(new_track).collect_vec();
     let meter =
-        Meter::new(format_args!("verifying {}", atomic::name_of(&file.path)), file.hours.len());
+        Meter::new(format_args!("verifying {}", disk::name_of(&file.path)), file.hours.len());
     for steps in split(&(0..file.hours.len()), reader.layout.hours) {
         let mut global = None;
         for (index, track) in tracks.iter_mut().enumerate() {

@@ -73,9 +73,14 @@ def nginx(root, folder, rate="0"):
 
 
 @contextlib.contextmanager
-def ftp(root, log):
+def ftp(root, log, without=()):
+    """`without` lists commands that the server is not to know."""
     port = free_port()
-    words = [sys.executable, "-m", "pyftpdlib", "-i", "127.0.0.1", "-p", str(port), "-d", root]
+    program = f"""
+from pyftpdlib import handlers, __main__
+for command in {without!r}: del handlers.FTPHandler.proto_cmds[command]
+__main__.main()"""
+    words = [sys.executable, "-c", program, "-i", "127.0.0.1", "-p", str(port), "-d", root]
     with serving(words, port, log):
         yield f"ftp://127.0.0.1:{port}"
 

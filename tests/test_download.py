@@ -4,7 +4,7 @@ import resource
 import shutil
 
 import pytest
-from conftest import Rea6
+from conftest import Rea6, synth
 from judges import assert_same_values, load
 from servers import ftp, nginx, scripted, wait_until
 
@@ -201,10 +201,27 @@ def test_a_login_is_in_no_message_or_result(rea6, data):
     assert len(readable) > 5 and not any(b"secret" in path.read_bytes() for path in readable)
 
 
-def test_ftp_is_the_fallback_and_resumes(rea6, archive, data, tmp_path):
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+def small_disk():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
+
+@pytest.mark.parametrize("command", ["REST", "SIZE", "MDTM"])
+def test_an_ftp_server_that_lacks_a_command(rea6, archive, data, tmp_path, command):
+    with ftp(archive, tmp_path / "ftp.log", [command]) as url:
+        rea6.plan(url, *ONLY_T)
+        rea6.fails("download", preexec_fn=small_disk)
+        assert ("resuming" in rea6("download").stderr) == (command == "SIZE")
+    assert downloaded(rea6) == data
+
+
+def test_run_fetches_the_next_month_meanwhile(rea6, tmp_path):
+    source = synth(tmp_path / "s", "--months", "1-2", "--window", "0,0,70,70", *ONLY_T)
+    with ftp(source, tmp_path / "ftp.log") as url:
+        log = rea6.plan(url, *ONLY_T, "--complevel", 9, months="1-2", command="run").stderr
+    assert log.index("fetching T_2M.2D.201802") < log.index("2018-01 is done")
+
+
+def test_ftp_is_the_fallback_and_resumes(rea6, archive, data, tmp_path):
     with ftp(archive, tmp_path / "ftp.log") as url:
         rea6.plan("https://127.0.0.1:9", *ONLY_T, "--fallback-source", url)
         assert "cannot write" in rea6.fails("download", preexec_fn=small_disk)

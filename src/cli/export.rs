@@ -7,7 +7,7 @@ use super::{
     select::{AreaArgs, SeriesArgs, extension, protect_inputs},
 };
 use crate::{
-    atomic,
+    disk,
     export::{Format, export},
     series::Series,
     transform::Artifact,
@@ -52,7 +52,7 @@ impl Args {
         let here = PathBuf::from(".");
         protect_inputs(&output, self.series.files.iter().chain(&self.transform).chain([&here]))?;
         let is_vacant =
-            !output.exists() || (output.is_dir() && atomic::entries(&output).next().is_none());
+            !output.exists() || (output.is_dir() && disk::entries(&output).next().is_none());
         ensure!(
             is_vacant || self.force,
             "{shown} exists; choose another --output, or add --force to replace it"

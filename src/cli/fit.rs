@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::select::{AreaArgs, SeriesArgs, protect_inputs};
 use crate::{
-    atomic,
+    disk,
     fit::{Method, fit},
     series::Series,
 };
@@ -47,6 +47,6 @@ impl Args {
             "{} exists and differs; choose another --output, or add --force to replace it",
             self.output.display()
         );
-        atomic::write(&self.output, text)
+        disk::write(&self.output, text)
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 
 use super::Cli;
-use crate::atomic;
+use crate::disk;
 
 /// Print completions for a shell
 #[derive(clap::Args)]
@@ -39,6 +39,6 @@ impl ManArgs {
         };
         let written = std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
-        written.with_context(|| atomic::cannot_write(&folder))
+        written.with_context(|| disk::cannot_write(&folder))
     }
 }

@@ -5,9 +5,9 @@ use itertools::Itertools;
 
 use super::{Global, count_up_to, select::AreaArgs};
 use crate::{
-    atomic,
     calendar::{describe_months, select_months},
     catalog::{self, VARIABLES},
+    disk,
     fetch::{DEFAULT_SOURCE, Source},
     grid::REA6,
     plan::{Inventory, MonthState, Options, Plan, WorkDir},
@@ -178,7 +178,7 @@ impl Flags {
         let plan = self.resolve()?;
         let window = plan.settings.area.as_ref().map(|area| area.window(&REA6)).transpose()?;
         std::fs::create_dir_all(&global.work_dir)
-            .with_context(|| atomic::cannot_write(&global.work_dir))?;
+            .with_context(|| disk::cannot_write(&global.work_dir))?;
         let (dir, job) = (WorkDir::open(&global.work_dir)?, JobOptions::from(self.slurm));
         let earlier = Plan::load(&dir).ok();
         ensure!(

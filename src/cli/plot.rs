@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail};
 
 use super::select::{AreaArgs, TimeArgs, extension, protect_inputs};
 use crate::{
-    atomic::{self, Draft},
     calendar::{Hour, parse_period},
     catalog::Variable,
+    disk::{self, Draft},
     plot::{animation, picture},
     series::{Selection, Series},
 };
@@ -51,7 +51,7 @@ impl Args {
         }
         let (series, title) = (Series::open(&self.files, &selection)?, self.title.as_deref());
         match extension(&self.output).as_str() {
-            "png" => atomic::write(&self.output, picture(&series, title)?),
+            "png" => disk::write(&self.output, picture(&series, title)?),
             "gif" => {
                 let draft = Draft::new(&self.output)?;
                 animation(&series, title, BufWriter::new(draft.create()?))

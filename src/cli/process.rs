@@ -9,7 +9,7 @@ use signal_hook::{
     low_level::signal_name,
 };
 
-use crate::{atomic, bz2, progress, store};
+use crate::{bz2, disk, progress, store};
 
 /// Readies the environment and the C libraries. Call it before [`main`](super::main).
 ///
@@ -43,7 +43,7 @@ pub(super) fn exit_cleanly_on_signals() -> Result<()> {
             progress::note(format_args!(
                 "stopped by {name}; nothing is lost, and the same command goes on from here"
             ));
-            atomic::abandon_drafts_and_exit(128 + signal);
+            disk::abandon_drafts_and_exit(128 + signal);
         }
     });
     Ok(())

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::select::protect_inputs;
-use crate::{atomic, plot::report, store::Contents};
+use crate::{disk, plot::report, store::Contents};
 
 /// Write one self-contained HTML page about a file
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ impl Args {
     pub(super) fn run(self) -> Result<()> {
         protect_inputs(&self.output, [&self.file])?;
         let (page, verdict) = report(&Contents::read(&self.file)?)?;
-        atomic::write(&self.output, page)?;
+        disk::write(&self.output, page)?;
         Ok(say!(
             "Wrote {}. The file {} verification.",
             self.output.display(),

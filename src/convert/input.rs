@@ -10,9 +10,10 @@ use std::{
 use anyhow::{Context, Result};
 
 use crate::{
-    atomic, bz2,
+    bz2,
     calendar::{Hour, Month},
     catalog::Attribute,
+    disk,
     grib::{self, Field, Header, HeaderReader, Message, irregularities},
     grid::{Grid, Window},
     store::InputRecord,
@@ -112,8 +113,7 @@ impl Read for Tee {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.bytes.read(buffer)?;
         if let Some((file, name)) = &mut self.copy {
-            let failed =
-                |error| io::Error::other(format!("{}: {error}", atomic::cannot_write(name)));
+            let failed = |error| io::Error::other(format!("{}: {error}", disk::cannot_write(name)));
             file.write_all(&buffer[..len]).map_err(failed)?;
         }
         Ok(len)
@@ -169,7 +169,7 @@ impl Stream {
 
     pub(super) fn new_record(&self) -> InputRecord {
         let bytes = self.input.file.metadata().map_or(0, |metadata| metadata.len());
-        InputRecord { file: atomic::name_of(&self.input.path), bytes, ..InputRecord::default() }
+        InputRecord { file: disk::name_of(&self.input.path), bytes, ..InputRecord::default() }
     }
 
     /// An error for a file that is sound but cannot be used.

@@ -13,8 +13,8 @@ use anyhow::{Context, Result};
 
 use super::Stream;
 use crate::{
-    atomic,
     calendar::{Hour, describe_runs, hour_runs},
+    disk,
     grib::{Field, Message},
     grid::{Grid, Window},
     store::InputRecord,
@@ -33,12 +33,12 @@ impl Spill<'_> {
             // Beside the output, since a compute node's /tmp is often its memory.
             let file = match &mut self.file {
                 Some(file) => file,
-                none => none.insert(tempfile::tempfile_in(atomic::folder_of(self.beside))?),
+                none => none.insert(tempfile::tempfile_in(disk::folder_of(self.beside))?),
             };
             self.places.insert(hour, (file.stream_position()?, message.bytes().len()));
             file.write_all(message.bytes())
         };
-        write().with_context(|| atomic::cannot_write(self.beside))
+        write().with_context(|| disk::cannot_write(self.beside))
     }
 
     fn take(&mut self, hour: Hour) -> Result<Option<Message>> {
@@ -126,7 +126,7 @@ fn compare_repeats(mut stream: Stream, repeated: &BTreeSet<Hour>) -> Result<()> 
         }
         let mut values = vec![0.0; whole.cells()];
         stream.field(checked, &whole)?.unpack(&whole, &mut values);
-        let digest = atomic::tag(bytemuck::cast_slice(&values));
+        let digest = disk::tag(bytemuck::cast_slice(&values));
         if *digests.entry(hour).or_insert(digest.clone()) != digest {
             let cause = format!("it holds {hour} twice, with different values");
             return Err(

@@ -13,7 +13,7 @@ use ndarray_npy::{WritableElement, WriteDataError, write_npy, write_zeroed_npy};
 use serde_json::{Map, json};
 
 use super::Tensor;
-use crate::atomic::{self, Draft};
+use crate::disk::{self, Draft};
 
 /// Seconds since 1970, which NumPy loads as `datetime64`.
 struct Time(i64);
@@ -58,13 +58,14 @@ pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
 
     let (path, map_bytes) = (folder.join("data.npy"), 4 * rows * columns);
     let data_bytes = (hours * variables.len() * map_bytes) as u64;
-    atomic::check_room(&path, data_bytes)?;
+    disk::check_room(&path, data_bytes)?;
     let file = File::create_new(&path)?;
     write_zeroed_npy::<f32, _>(&file, [hours, variables.len(), rows, columns])?;
     let start = file.metadata()?.len() - data_bytes;
     draft.flushing(&path, start + data_bytes, || {
         variables.iter().enumerate().try_for_each(|(channel, variable)| {
             tensor.for_each_slab(variable, |first, values| {
+                draft.keep_alive()?;
                 let mut maps = bytemuck::cast_slice(values).chunks(map_bytes).enumerate();
                 let offset = |hour: usize| {
                     start + (((first + hour) * variables.len() + channel) * map_bytes) as u64

@@ -1,6 +1,6 @@
 //! Zarr version 3. Small chunks suit training samples, and shards keep the files few.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
@@ -15,7 +15,10 @@ use zarrs::{
 };
 
 use super::Tensor;
-use crate::store::{COORDINATES, GRID_MAPPING, Text, describe_grid_mapping};
+use crate::{
+    disk::Draft,
+    store::{COORDINATES, GRID_MAPPING, Text, describe_grid_mapping},
+};
 
 const MOST_CHUNK_SIDE: usize = 256;
 /// A chunk is one hour, unless the grid is so small that it would hold fewer values than this.
@@ -84,7 +87,8 @@ impl Group {
     }
 }
 
-pub(super) fn write(tensor: &Tensor<'_>, folder: &Path) -> Result<()> {
+pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
+    let folder = draft.path();
     let mut group = Group {
         store: Arc::new(FilesystemStore::new(std::path::absolute(folder)?)?),
         members: Map::new(),
@@ -122,6 +126,7 @@ pub(super) fn write(tensor: &Tensor<'_>, folder: &Path) -> Result<()> {
                         extents(&[end, rows, columns]),
                     )?;
                     array.store_array_subset(&subset, pending.as_slice())?;
+                    draft.keep_alive()?;
                     pending.clear();
                     written = end;
                 }

@@ -5,6 +5,7 @@ use std::{collections::HashMap, path::Path, str::FromStr};
 use anyhow::{Context, Result, bail, ensure};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use csv::{ReaderBuilder, StringRecord, Trim};
+use encoding_rs::Encoding;
 use itertools::Itertools;
 
 use crate::{
@@ -233,7 +234,8 @@ pub(crate) fn read_sites(path: &Path) -> Result<Vec<Site>> {
         );
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&bytes, true);
-        parse(&detector.guess(None, Utf8Detection::Allow).decode(&bytes).0)
+        let encoding: &Encoding = detector.guess(None, Utf8Detection::Allow);
+        parse(&encoding.decode(&bytes).0)
     };
     read().with_context(|| format!("cannot read the sites in {}", path.display()))
 }

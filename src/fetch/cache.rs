@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{atomic, calendar::Month, catalog::Attribute, progress::note};
+use crate::{calendar::Month, catalog::Attribute, disk, progress::note};
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {
@@ -21,11 +21,11 @@ struct Receipt {
 
 /// The size and both ends, which survive `touch` and `cp`. A bzip2 file ends in its checksum.
 fn fingerprint(file: &File) -> io::Result<String> {
-    Ok(format!("{}-{}", file.metadata()?.len(), atomic::tag(atomic::ends_of(file, 4096)?.concat())))
+    Ok(format!("{}-{}", file.metadata()?.len(), disk::tag(disk::ends_of(file, 4096)?.concat())))
 }
 
 fn receipt_path(path: &Path) -> PathBuf {
-    path.with_file_name(format!(".{}.receipt", atomic::name_of(path)))
+    path.with_file_name(format!(".{}.receipt", disk::name_of(path)))
 }
 
 /// What is under a file's name.
@@ -52,7 +52,7 @@ impl Cache {
     /// The open file is what gets compared, so another plan cannot swap it afterwards.
     pub(crate) fn open(&self, path: &Path) -> Cached {
         let Ok(file) = File::open(path) else { return Cached::Absent };
-        match atomic::read_json::<Receipt>(&receipt_path(path)) {
+        match disk::read_json::<Receipt>(&receipt_path(path)) {
             None => Cached::Unrecorded(file),
             Some(receipt)
                 if receipt.source == self.source
@@ -67,7 +67,7 @@ impl Cache {
     fn write_receipt(&self, path: &Path, file: &File, made_by: Option<PathBuf>) -> Result<()> {
         let receipt =
             Receipt { source: self.source.clone(), fingerprint: fingerprint(file)?, made_by };
-        atomic::write_json(&receipt_path(path), &receipt)
+        disk::write_json(&receipt_path(path), &receipt)
     }
 
     /// Vouches for a file of unknown origin, which stays its owner's.
@@ -81,15 +81,14 @@ impl Cache {
         // In this order, since another process writes its receipt before its file.
         let is_taken = path.exists();
         let maker =
-            atomic::read_json::<Receipt>(&receipt_path(path)).and_then(|receipt| receipt.made_by);
+            disk::read_json::<Receipt>(&receipt_path(path)).and_then(|receipt| receipt.made_by);
         if is_taken && maker.is_none() {
-            let aside =
-                path.with_added_extension(format!("{}.replaced", atomic::tag(atomic::owner())));
+            let aside = path.with_added_extension(format!("{}.replaced", disk::tag(disk::owner())));
             if fs::rename(path, &aside).is_ok() {
                 note(format_args!(
-                    "{} was not the server's file, and is now {}",
+                    "{} could not be matched with the server's file, and is now {}",
                     path.display(),
-                    atomic::name_of(&aside)
+                    disk::name_of(&aside)
                 ));
             }
         }
@@ -103,16 +102,16 @@ impl Cache {
     /// Removes a file if this work directory made it, and then any folders left empty.
     pub(crate) fn remove_if_ours(&self, attribute: Attribute, month: Month) -> Result<()> {
         let path = self.path(attribute, month);
-        let receipt = atomic::read_json::<Receipt>(&receipt_path(&path));
+        let receipt = disk::read_json::<Receipt>(&receipt_path(&path));
         if receipt.is_some_and(|receipt| receipt.made_by.as_ref() == Some(&self.work_dir))
             && matches!(self.open(&path), Cached::Ours(_))
         {
-            atomic::remove_file(&path)?;
-            atomic::remove_file(&receipt_path(&path))?;
+            disk::remove_file(&path)?;
+            disk::remove_file(&receipt_path(&path))?;
         }
-        atomic::sweep(atomic::folder_of(&path));
+        disk::sweep(disk::folder_of(&path));
         // These fail, as they should, while anything is left inside.
-        let _ = (fs::remove_dir(atomic::folder_of(&path)), fs::remove_dir(&self.folder));
+        let _ = (fs::remove_dir(disk::folder_of(&path)), fs::remove_dir(&self.folder));
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read},
-    net::{SocketAddr, TcpStream},
+    net::{Shutdown, SocketAddr, TcpStream},
 };
 
 use anyhow::anyhow;
@@ -61,13 +61,23 @@ fn log_in(url: &Url) -> Result<(FtpStream, String), Fault> {
 
 pub(super) fn size(url: &Url) -> Result<Option<u64>, Fault> {
     let (mut session, path) = log_in(url)?;
-    Ok(session.size(path).ok().map(|size| size as u64))
+    match session.size(path).map_err(Fault::from) {
+        Err(Fault::Final(_)) => Ok(None),
+        result => result.map(|size| Some(size as u64)),
+    }
 }
 
 /// A transfer, with the control connection that must stay open beside it.
 struct Body<R> {
     data: R,
-    _session: FtpStream,
+    session: FtpStream,
+}
+
+impl<R> Drop for Body<R> {
+    fn drop(&mut self) {
+        // Or the transfer would wait for a last reply, which a stalled server never sends.
+        let _ = self.session.get_ref().shutdown(Shutdown::Both);
+    }
 }
 
 impl<R: Read> Read for Body<R> {
@@ -82,8 +92,14 @@ pub(super) fn request(url: &Url, offset: u64) -> Result<Reply, Fault> {
     let modified = session.custom_command(format!("MDTM {path}"), &[Status::File]);
     let validator = modified.ok().map(|response| response.to_string());
     let in_file = offset > 0 && total.is_none_or(|total| offset < total);
-    let start =
-        if in_file && session.resume_transfer(offset as usize).is_ok() { offset } else { 0 };
-    let data = session.retr_as_stream(&path)?;
-    Ok(Reply { validator, total, start, body: Box::new(Body { data, _session: session }) })
+    let start = if in_file { offset } else { 0 };
+    if in_file {
+        session.resume_transfer(offset as usize)?;
+    }
+    let data = match session.retr_as_stream(&path).map_err(Fault::from) {
+        // It may be REST that the server refuses.
+        Err(Fault::Final(_)) if in_file => return request(url, 0),
+        result => result?,
+    };
+    Ok(Reply { validator, total, start, body: Box::new(Body { data, session }) })
 }

@@ -31,7 +31,8 @@ fn send(method: Method, url: &Url, offset: u64) -> Result<Response, Fault> {
         .timeout(stall_timeout())
         .build()
         .context("cannot set up HTTPS; set SSL_CERT_FILE to the system's certificates")?;
-    let mut request = client.request(method, url.clone());
+    let mut request =
+        client.request(method, url.clone()).header(header::ACCEPT_ENCODING, "identity");
     if offset > 0 {
         request = request.header(header::RANGE, format!("bytes={offset}-"));
     }
@@ -91,14 +92,13 @@ fn content_length(response: &Response) -> Option<u64> {
 
 /// The file's size, if the server will tell.
 pub(super) fn size(url: &Url) -> Result<Option<u64>, Fault> {
-    let busy = [StatusCode::SERVICE_UNAVAILABLE, StatusCode::TOO_MANY_REQUESTS];
-    match send(Method::HEAD, url, 0) {
-        Ok(response) if busy.contains(&response.status()) => Err(refusal(&response)),
-        Ok(response) => {
-            Ok(content_length(&response).filter(|_| response.status() == StatusCode::OK))
+    let response = send(Method::HEAD, url, 0)?;
+    match refusal(&response) {
+        _ if response.status() == StatusCode::OK => Ok(content_length(&response)),
+        fault @ Fault::Passing(..) if response.status() != StatusCode::NOT_IMPLEMENTED => {
+            Err(fault)
         }
-        Err(Fault::Passing(..)) => Ok(None),
-        Err(fault) => Err(fault),
+        _ => Ok(None),
     }
 }
 

@@ -16,7 +16,7 @@ use itertools::Itertools;
 use url::Url;
 
 use super::{Cache, Fault, Reply};
-use crate::atomic::{self, Draft, entries, folder_of, name_of, tag};
+use crate::disk::{self, Draft, entries, folder_of, name_of, tag};
 
 const SUFFIX: &str = ".part";
 /// Long enough to resume after a weekend.
@@ -40,7 +40,7 @@ fn own_path(target: &Path, url: &Url, version: &str, total: u64) -> PathBuf {
         ".{}.{}_{version}_{total}.{}{SUFFIX}",
         name_of(target),
         tag(url.as_str()),
-        atomic::owner()
+        disk::owner()
     ))
 }
 
@@ -64,7 +64,7 @@ impl Partial {
         let is_partial =
             |path: &PathBuf| name_of(path).starts_with('.') && name_of(path).ends_with(SUFFIX);
         for path in entries(folder_of(target)).filter(is_partial) {
-            if name_of(&path).contains(".grb.bz2.") && atomic::has_rested(&path, ABANDONED_AFTER) {
+            if name_of(&path).contains(".grb.bz2.") && disk::has_rested(&path, ABANDONED_AFTER) {
                 let _ = fs::remove_file(path);
             }
         }
@@ -90,8 +90,7 @@ impl Partial {
         }
         let (version, total) = (version_of(reply), reply.total.unwrap_or(0));
         let path = own_path(target, url, &version, total);
-        let file =
-            atomic::create_with_folders(&path).with_context(|| atomic::cannot_write(target))?;
+        let file = disk::create_with_folders(&path).with_context(|| disk::cannot_write(target))?;
         Ok(Self { path, file, version, total, len: 0 })
     }
 
@@ -143,13 +142,13 @@ impl Partial {
 
     /// Gives the whole file its final name.
     pub(super) fn finish(self, target: &Path, cache: &Cache) -> Result<File> {
-        self.file.sync_all().with_context(|| atomic::cannot_write(target))?;
+        self.file.sync_all().with_context(|| disk::cannot_write(target))?;
         cache.announce(target, &self.file)?;
         if fs::rename(&self.path, target).is_err() {
             // Another process has claimed the name, but the open file is whole all the same.
             let draft = Draft::new(target)?;
             io::copy(&mut &self.file, &mut draft.create()?)
-                .with_context(|| atomic::cannot_write(target))?;
+                .with_context(|| disk::cannot_write(target))?;
             draft.commit()?;
         }
         for (leftover, _) in partials_of(target) {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::WorkDir;
-use crate::{atomic, calendar::Month};
+use crate::{calendar::Month, disk};
 
 /// Longer than a task is likely to run.
 const SURELY_OVER_AFTER: Duration = Duration::from_hours(3);
@@ -56,12 +56,12 @@ impl Attempt {
         let save = |outcome| {
             let attempt = Self {
                 plan_id: plan_id.into(),
-                owner: atomic::owner(),
+                owner: disk::owner(),
                 time: chrono::Utc::now(),
                 outcome,
             };
             // On a full disk the work's own error says more.
-            let _ = atomic::write_json(&work.path(dir), &attempt);
+            let _ = disk::write_json(&work.path(dir), &attempt);
         };
         save(Outcome::Started);
         let result = action();
@@ -74,7 +74,7 @@ impl Attempt {
     }
 
     pub(crate) fn last(dir: &WorkDir, plan_id: &str, work: Work) -> Option<Self> {
-        atomic::read_json::<Self>(&work.path(dir)).filter(|attempt| attempt.plan_id == plan_id)
+        disk::read_json::<Self>(&work.path(dir)).filter(|attempt| attempt.plan_id == plan_id)
     }
 
     pub(crate) fn is_newer_than(&self, other: Option<&Self>) -> bool {
@@ -85,6 +85,6 @@ impl Attempt {
     pub(crate) fn is_running(&self, queue_is_known: bool) -> bool {
         let is_recent = || chrono::Utc::now() < self.time + SURELY_OVER_AFTER;
         self.outcome == Outcome::Started
-            && atomic::owner_is_alive(&self.owner).unwrap_or_else(|| !queue_is_known && is_recent())
+            && disk::owner_is_alive(&self.owner).unwrap_or_else(|| !queue_is_known && is_recent())
     }
 }

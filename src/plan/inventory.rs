@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::WorkDir;
 use crate::{
-    atomic,
     calendar::Month,
+    disk,
     store::{MonthRecord, Record, Settings},
 };
 
@@ -55,9 +55,9 @@ pub(crate) struct Inventory<'a> {
 impl<'a> Inventory<'a> {
     pub(crate) fn scan(dir: &'a WorkDir, settings: &'a Settings) -> Self {
         let elsewhere =
-            atomic::entries(&dir.records("outputs")).filter_map(|path| atomic::read_json(&path));
+            disk::entries(&dir.records("outputs")).filter_map(|path| disk::read_json(&path));
         // The name rules out drafts, and a file's record would not tell if another tool had cut it.
-        let conventional = atomic::entries(&dir.outputs()).filter_map(|path| {
+        let conventional = disk::entries(&dir.outputs()).filter_map(|path| {
             let found = Finished::read(&path, settings).ok()?;
             (path == dir.output(&found.record.months.iter().map(|entry| entry.month).collect_vec()))
                 .then_some(found)
@@ -75,8 +75,8 @@ impl<'a> Inventory<'a> {
 
     /// Notes a merge to a name of the user's, since it may become the only copy of its months.
     pub(crate) fn remember_output(dir: &WorkDir, path: &Path) -> Result<()> {
-        let name = format!("{}.json", atomic::tag(path.as_os_str().as_encoded_bytes()));
-        atomic::write_json(&dir.records("outputs").join(name), &path)
+        let name = format!("{}.json", disk::tag(path.as_os_str().as_encoded_bytes()));
+        disk::write_json(&dir.records("outputs").join(name), &path)
     }
 
     /// The month's own file comes first. After a clean-up, the newest merged copy stands in.

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 
 use super::{Map, Scale, canvas::Canvas, chart::Hourly, heading, period, pretty_units};
 use crate::{
-    atomic,
     calendar::{Hour, describe_months},
     catalog::{Kind, Variable},
+    disk,
     mean::Mean,
     store::{ATTRIBUTION, CITATION, Contents, Totals},
     verify::{Outcome, Verdict, verify},
@@ -220,7 +220,7 @@ pub(crate) fn report(file: &Contents) -> Result<(String, Verdict)> {
         .zip(&means)
         .map(|(variable, means)| section(file, &map, &verdict, variable, means));
     let sections = sections.collect::<Result<String>>()?;
-    let name = atomic::name_of(&file.path);
+    let name = disk::name_of(&file.path);
     let page = format!(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\

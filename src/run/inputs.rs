@@ -10,11 +10,11 @@ use anyhow::{Result, anyhow};
 use itertools::Itertools;
 
 use crate::{
-    atomic::{self, Draft},
     bz2,
     calendar::Month,
     catalog::Attribute,
     convert::Input,
+    disk::{self, Draft},
     fetch::{Cache, Cached, Downloader, Flaw, Source},
     plan::{Plan, WorkDir},
     progress::note,
@@ -22,7 +22,7 @@ use crate::{
 
 /// Catches a reply that ended early without a length to show it, before it gets its final name.
 fn inspect_download(file: &File) -> Result<(), Flaw> {
-    let [head, tail] = atomic::ends_of(file, 16 << 10).map_err(|_| Flaw::CutShort)?;
+    let [head, tail] = disk::ends_of(file, 16 << 10).map_err(|_| Flaw::CutShort)?;
     if head.trim_ascii_start().starts_with(b"<") {
         Err(Flaw::NotData("an HTML page"))
     } else if !head.starts_with(bz2::SIGNATURE) && !bz2::SIGNATURE.starts_with(&head) {
@@ -112,7 +112,7 @@ impl<'a> Inputs<'a> {
             }
             // Unpacked, each is larger than it is now.
             least_bytes += input.path().metadata().map_or(0, |packed| packed.len());
-            atomic::check_room(&path, least_bytes)?;
+            disk::check_room(&path, least_bytes)?;
             let draft = Draft::new(&path)?;
             let file = draft.create()?;
             input.copy_unpacked_to(file.try_clone()?, &path);

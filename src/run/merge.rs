@@ -10,8 +10,8 @@ use itertools::{Itertools, iproduct};
 
 use super::Inputs;
 use crate::{
-    atomic,
     calendar::{Month, describe_hours, describe_months},
+    disk,
     plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
     progress::{Meter, note},
     store::{Contents, Reader, Record, Totals, Writer},
@@ -53,10 +53,10 @@ pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Resul
     let current: Vec<bool> =
         joins.iter().map(|join| join.is_current(plan, options)).try_collect()?;
 
-    atomic::sweep(atomic::folder_of(&dir.month_file(plan.months()[0])));
+    disk::sweep(disk::folder_of(&dir.month_file(plan.months()[0])));
     let join_all = || {
         for (join, current) in joins.iter().zip(current) {
-            atomic::sweep(atomic::folder_of(&join.target));
+            disk::sweep(disk::folder_of(&join.target));
             if options.output.is_some() {
                 Inventory::remember_output(dir, &join.target)?;
             }
@@ -177,7 +177,7 @@ impl Join {
             self.least_bytes,
             |writer| {
                 let meter = Meter::new(
-                    format_args!("merging {}", atomic::name_of(&self.target)),
+                    format_args!("merging {}", disk::name_of(&self.target)),
                     record.months.len(),
                 );
                 let mut totals =
@@ -268,8 +268,8 @@ fn clean_up(dir: &WorkDir, plan: &Plan, joins: &[Join]) -> Result<()> {
         inputs.clean_up(entry.month)?;
         let is_target = source.canonicalize().is_ok_and(|source| targets.contains(&source));
         if *source == dir.month_file(entry.month) && !is_target && !inputs.is_protected(source) {
-            atomic::remove_file(source)?;
-            let _ = std::fs::remove_dir(atomic::folder_of(source));
+            disk::remove_file(source)?;
+            let _ = std::fs::remove_dir(disk::folder_of(source));
         }
     }
     note("removed this work directory's month files and downloads");

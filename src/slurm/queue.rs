@@ -13,7 +13,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::Stage;
 
-const ENDED: [&str; 9] = [
+const ENDED: [&str; 10] = [
+    "REVOKED",
     "COMPLETED",
     "FAILED",
     "CANCELLED",
@@ -46,12 +47,15 @@ impl Job {
 pub(super) fn command(program: &str) -> Command {
     let mut command = Command::new(program);
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        let leaked =
-            name.starts_with("SLURM_") && !name.starts_with("SLURM_CONF") && name != "SLURM_JWT";
+        let leaked = name.starts_with("SLURM_")
+            && !name.starts_with("SLURM_CONF")
+            && !["SLURM_JWT", "SLURM_CLUSTERS"].contains(&name.as_str());
         if leaked || name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") {
             command.env_remove(name);
         }
     }
+    // So that squeue and scancel look where sbatch sends the jobs.
+    command.envs(std::env::var_os("SBATCH_CLUSTERS").map(|clusters| ("SLURM_CLUSTERS", clusters)));
     command
 }
 

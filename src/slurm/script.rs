@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::{ROME, STAGING, Stage, job_tag, snellius_partition};
 use crate::{
-    atomic,
+    disk,
     plan::{Plan, WorkDir, shell_word},
 };
 
@@ -94,7 +94,16 @@ fn parse_directive(text: &str) -> Result<Directive> {
             "rea6 needs to set --{name} itself; use --months or --max-parallel, or give it to sbatch"
         );
     }
+    ensure!(
+        !name.starts_with("cluster") || name.starts_with("cluster-"),
+        "set SLURM_CLUSTERS in place of --{name}, so that status looks there too"
+    );
     Ok((if "job-name".starts_with(name) { "job-name" } else { name }.into(), value))
+}
+
+/// The names of a script's directives.
+pub(super) fn directive_names(script: &str) -> impl Iterator<Item = &str> {
+    script.lines().filter_map(|line| line.strip_prefix("#SBATCH --")?.split('=').next())
 }
 
 /// The value of a directive in a script that [`Scripts`] wrote.
@@ -273,14 +282,14 @@ impl Scripts {
 
     pub(crate) fn write(&self, dir: &WorkDir) -> Result<()> {
         // Without its log folder a job fails and leaves no trace.
-        fs::create_dir_all(dir.logs()).with_context(|| atomic::cannot_write(&dir.logs()))?;
+        fs::create_dir_all(dir.logs()).with_context(|| disk::cannot_write(&dir.logs()))?;
         for (path, text) in &self.0 {
             if let Some(text) = text {
-                atomic::write(path, text)?;
+                disk::write(path, text)?;
                 let mode = path.metadata()?.permissions().mode();
                 fs::set_permissions(path, Permissions::from_mode(mode | 0o100))?;
             } else if is_ours(path) {
-                atomic::remove_file(path)?;
+                disk::remove_file(path)?;
             }
         }
         Ok(())

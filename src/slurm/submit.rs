@@ -8,23 +8,22 @@ use itertools::Itertools;
 use super::{
     Stage, State, Status,
     queue::{self, Job},
-    script::{directive_value, is_ours},
+    script::{directive_names, directive_value, is_ours},
 };
 use crate::{
     calendar::{runs, span},
     plan::{Plan, WorkDir, shell_word},
 };
 
-/// Variables that would override a directive of the script, which is the user's later word.
-const OVERRIDES: [(&str, &str); 7] = [
-    ("SBATCH_JOB_NAME", "job-name"),
-    ("SBATCH_PARTITION", "partition"),
-    ("SBATCH_ACCOUNT", "account"),
-    ("SBATCH_TIMELIMIT", "time"),
-    ("SBATCH_MEM_PER_NODE", "mem"),
-    ("SBATCH_OUTPUT", "output"),
-    ("SBATCH_OPEN_MODE", "open-mode"),
-];
+/// The variable that would override a directive of the script, which is the user's later word.
+fn overriding_variable(directive: &str) -> String {
+    match directive {
+        "time" => "SBATCH_TIMELIMIT".into(),
+        "mem" => "SBATCH_MEM_PER_NODE".into(),
+        "array" => "SBATCH_ARRAY_INX".into(),
+        name => format!("SBATCH_{}", name.to_uppercase().replace('-', "_")),
+    }
+}
 
 /// The `%N` of a script's array, or nothing.
 fn throttle_of(script: &str) -> &str {
@@ -73,11 +72,9 @@ impl Submitter<'_> {
             path.display()
         );
         let mut sbatch = queue::command("sbatch");
-        sbatch.env_remove("SBATCH_ARRAY_INX").env_remove("SBATCH_WAIT").arg("--parsable");
-        for (variable, _) in
-            OVERRIDES.iter().filter(|(_, name)| directive_value(&script, name).is_some())
-        {
-            sbatch.env_remove(variable);
+        sbatch.arg("--parsable");
+        for directive in directive_names(&script).chain(["array", "wait", "error"]) {
+            sbatch.env_remove(overriding_variable(directive));
         }
         let list = runs(tasks.iter().copied(), |a, b| b == a + 1)
             .iter()

@@ -32,6 +32,7 @@ pub(super) fn zlib_by_plane(planes: &[u8], plane_len: usize) -> Result<Vec<u8>> 
     }
     stream.extend(FINAL_BLOCK);
     stream.extend(libdeflater::adler32(planes).to_be_bytes());
+    stream.shrink_to_fit();
     Ok(stream)
 }
 

@@ -196,7 +196,7 @@ impl Dataset {
         unsafe {
             let buffer = stored.as_mut_ptr().cast();
             call("read it", || {
-                h5d::H5Dread_chunk(
+                h5d::H5Dread_chunk1(
                     self.0.0,
                     DEFAULT,
                     origin.as_ptr(),

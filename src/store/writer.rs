@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 
 use super::{ChunkOrigin, Record, Settings, Totals, hdf5, reader::TOTALS, schema};
 use crate::{
-    atomic::{Draft, cannot_write, check_room},
     calendar::Hour,
+    disk::{Draft, cannot_write, check_room},
     grid::Grid,
     timings::{Runs, timed},
 };

@@ -6,82 +6,26 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::{Mutex, mpsc},
     thread,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::HumanBytes;
-use rustix::{
-    fs::{FallocateFlags, fallocate},
-    process::{Pid, test_kill_process},
+use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
+
+use super::{
+    cannot_write, create_with_folders, entries, folder_of, has_rested, name_of, owner,
+    owner_is_alive,
 };
-use sha2::{Digest, Sha256};
 
 const SUFFIX: &str = ".rea6-tmp";
 /// A live draft is written to all the time, so one that rested this long has lost its owner.
 const ABANDONED_AFTER: Duration = Duration::from_hours(3);
 
 static OPEN_DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-/// A short tag that stands for these bytes in a name.
-pub(crate) fn tag(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(&Sha256::digest(bytes)[..6])
-}
-
-fn host_tag() -> String {
-    tag(rustix::system::uname().nodename().to_bytes())
-}
-
-/// A word that no other process uses, and that [`owner_is_alive`] can trace to this one.
-pub(crate) fn owner() -> String {
-    format!("{}-{}-{:08x}", host_tag(), std::process::id(), fastrand::u32(..))
-}
-
-/// Whether the process behind an [`owner`] still runs. Unknown if it is on another machine.
-pub(crate) fn owner_is_alive(owner: &str) -> Option<bool> {
-    let pid = owner.strip_prefix(&host_tag())?.split('-').nth(1)?.parse().ok()?;
-    Some(test_kill_process(Pid::from_raw(pid)?) != Err(rustix::io::Errno::SRCH))
-}
-
-/// The folder that holds a path.
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// The last part of a path.
-pub(crate) fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// The paths in a folder; none if it cannot be read.
-pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// Whether nothing has written to a path for this long.
-pub(crate) fn has_rested(path: &Path, time: Duration) -> bool {
-    let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
-    modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > time))
-}
-
-/// The first and the last bytes of a file, up to `most` of each.
-pub(crate) fn ends_of(file: &File, most: u64) -> io::Result<[Vec<u8>; 2]> {
-    let len = file.metadata()?.len();
-    let read = |offset| {
-        let mut bytes = vec![0; len.min(most) as usize];
-        file.read_exact_at(&mut bytes, offset).map(|()| bytes)
-    };
-    Ok([read(0)?, read(len.saturating_sub(most))?])
-}
-
-/// What to say when writing fails.
-pub(crate) fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}; check its folder's free space, quota and permissions", path.display())
-}
 
 /// Refuses if there is no room for a file of this size, once leftovers are out of the way.
 pub(crate) fn check_room(target: &Path, bytes: u64) -> Result<()> {
@@ -101,21 +45,6 @@ pub(crate) fn check_room(target: &Path, bytes: u64) -> Result<()> {
         HumanBytes(free)
     );
     Ok(())
-}
-
-/// Removes a file, unless another process has done so already.
-pub(crate) fn remove_file(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        result => result.with_context(|| format!("cannot remove {}", path.display())),
-    }
-}
-
-/// Creates a file to write and read, with its folders. Another task's clean-up may remove
-/// those while they are empty, so this tries a few times.
-pub(crate) fn create_with_folders(path: &Path) -> io::Result<File> {
-    let create = || fs::create_dir_all(folder_of(path)).and_then(|()| File::create_new(path));
-    create().or_else(|_| create()).or_else(|_| create())
 }
 
 fn remove(path: &Path) {
@@ -177,6 +106,13 @@ impl Draft {
         create_with_folders(&self.path).with_context(|| cannot_write(&self.target))
     }
 
+    /// Shows that a draft folder is in use: writes deep inside it do not change its age.
+    pub(crate) fn keep_alive(&self) -> Result<()> {
+        File::open(&self.path)
+            .and_then(|folder| folder.set_modified(SystemTime::now()))
+            .with_context(|| cannot_write(&self.target))
+    }
+
     /// Creates the draft as a folder.
     pub(crate) fn create_folder(&self) -> Result<()> {
         fs::create_dir(&self.path).with_context(|| cannot_write(&self.target))
@@ -212,6 +148,8 @@ impl Draft {
                 let pause = Duration::from_millis(100);
                 while stopped.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
                     file.sync_data()?;
+                    // The next writes then reuse this memory, which is cheaper than finding more.
+                    let _ = fadvise(file, 0, None, Advice::DontNeed);
                 }
                 Ok(())
             });
@@ -268,9 +206,4 @@ pub(crate) fn write(target: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Writes a whole file of indented JSON.
 pub(crate) fn write_json(target: &Path, value: &impl serde::Serialize) -> Result<()> {
     write(target, serde_json::to_string_pretty(value)? + "\n")
-}
-
-/// Reads a small record that [`write_json`] made, if it is there and sound.
-pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
 }

@@ -1,0 +1,91 @@
+//! Small things about paths and files that many modules need.
+
+mod draft;
+mod owner;
+
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+pub(crate) use draft::{Draft, abandon_drafts_and_exit, check_room, sweep, write, write_json};
+pub(crate) use owner::{owner, owner_is_alive};
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+/// A short tag that stands for these bytes in a name.
+pub(crate) fn tag(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(bytes)[..6])
+}
+
+/// The folder that holds a path.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The last part of a path.
+pub(crate) fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The paths in a folder; none if it cannot be read.
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Whether nothing has written to a path for this long.
+pub(crate) fn has_rested(path: &Path, time: Duration) -> bool {
+    let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > time))
+}
+
+/// The first and the last bytes of a file, up to `most` of each.
+pub(crate) fn ends_of(file: &File, most: u64) -> io::Result<[Vec<u8>; 2]> {
+    let len = file.metadata()?.len();
+    let read = |offset| {
+        let mut bytes = vec![0; len.min(most) as usize];
+        file.read_exact_at(&mut bytes, offset).map(|()| bytes)
+    };
+    Ok([read(0)?, read(len.saturating_sub(most))?])
+}
+
+/// What to say when writing fails.
+pub(crate) fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}; check its folder's free space, quota and permissions", path.display())
+}
+
+/// Removes a file, unless another process has done so already.
+pub(crate) fn remove_file(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// Creates a file to write and read, with its folders. Another task's clean-up may remove
+/// those while they are empty, so this tries a few times.
+pub(crate) fn create_with_folders(path: &Path) -> io::Result<File> {
+    let create = || fs::create_dir_all(folder_of(path)).and_then(|()| File::create_new(path));
+    create().or_else(|_| create()).or_else(|_| create())
+}
+
+/// Reads a small record that [`write_json`] made, if it is there and sound.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// Parses a JSON file that users keep. Its version is read first, since a newer one may not parse.
+pub(crate) fn parse_versioned<T: DeserializeOwned>(bytes: &[u8], version: u64) -> Result<T> {
+    let json: serde_json::Value =
+        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))?;
+    let found = json["format_version"].as_u64().context("it has no format version")?;
+    ensure!(
+        found == version,
+        "it has format version {found}, and this rea6 reads version {version}"
+    );
+    Ok(serde_json::from_value(json)?)
+}
