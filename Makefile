@@ -37,6 +37,7 @@ test-slurm: setup build
 	$(PYTEST) -m '(slurm or root) and not long $(if $(REA6_SAMPLES),,and not samples)'
 
 test-samples: setup build
+	$(CARGO) test --locked --release --lib -- --ignored
 	$(PYTEST) -m 'samples and not slurm'
 
 # As root.

@@ -103,7 +103,7 @@ impl Tensor<'_> {
             attributes.insert("cell_methods".into(), json!("time: point area: mean"));
         }
         if self.artifact.is_some() {
-            // Transformed values are no longer the physical quantity.
+            // Transformed values are not the physical quantity.
             attributes.remove("standard_name");
             attributes.extend([
                 ("units".into(), json!("1")),

@@ -141,7 +141,9 @@ fn tell_cells(sites: &[Placed], output: Option<&Path>) -> Result<()> {
         disk::write(&path, csv::cells(sites)?)?;
         let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
         note(format_args!(
-            "each site's cell is listed in {}; the farthest is {farthest:.1} km away",
+            "{} sites lie in {} cells, listed in {}; the farthest centre is {farthest:.1} km away",
+            sites.len(),
+            sites.iter().unique_by(|site| (site.y, site.x)).count(),
             path.display()
         ));
         return Ok(());

@@ -106,7 +106,15 @@ impl<'a> Runner<'a> {
             replace = damaged.filter(|attribute| {
                 !distrusted.contains(attribute) && inputs.can_replace(*attribute, month)
             });
-            let Some(attribute) = replace else { return Err(error) };
+            let Some(attribute) = replace else {
+                if error.is::<BadInput>() && !self.plan.servers().is_empty() {
+                    // A download that the user has changed would be fetched again.
+                    note(
+                        "the fault is in the server's file; to use a mended one, put it in a mirror and plan with --source",
+                    );
+                }
+                return Err(error);
+            };
             note(format_args!("the {attribute} file of {month} is damaged; fetching it again"));
             distrusted.push(attribute);
         }
@@ -128,6 +136,8 @@ impl<'a> Runner<'a> {
     /// Does every task on this machine, fetching each next month meanwhile.
     pub(crate) fn all_tasks(&self) -> Result<()> {
         let months = self.plan.months();
+        // One refusal for files that are in the way, not one a month.
+        months.iter().try_for_each(|&month| self.finished_file(month).map(drop))?;
         for_each_month(&months, "make", |index, month| {
             if self.plan.servers().is_empty() || self.is_done(month) {
                 return self.task(month, false);

@@ -181,6 +181,11 @@ fn select_steps(files: &[Contents], selection: &Selection) -> Result<Vec<Step>> 
     });
     ensure!(!steps.is_empty(), "no hour lies in the time asked for; the files hold {held}");
 
+    let (first, last) = (steps[0].hour, steps[steps.len() - 1].hour);
+    if selection.from.is_some_and(|from| from < first) || selection.to.is_some_and(|to| last < to) {
+        note(format_args!("of the time asked for, the files hold only {first} to {last}"));
+    }
+
     let mut repeated = Vec::new();
     for (a, b) in steps.iter().tuple_windows().filter(|(a, b)| a.hour == b.hour) {
         let (one, other) = (&files[a.file], &files[b.file]);

@@ -244,3 +244,13 @@ def test_a_file_that_cdo_wrote_anew_is_read_in_silence(rea6, wide, tmp_path):
     done = rea6("extract", tmp_path / "t.nc", *DE_BILT)
     assert done.stdout == rea6("extract", wide, *DE_BILT, "--variables", "T").stdout
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_slips_get_advice(rea6, years):
+    assert "no file output/*.nc" in rea6.fails("verify", "output/*.nc")
+    assert ".html" in rea6.fails("report", year(years), "-o", "r.pdf")
+    assert "folder" in rea6.fails(
+        "extract", year(years), *DE_BILT, "--format", "epw", "-o", "a.epw"
+    )
+    said = rea6("extract", year(years), *DE_BILT, "--from", 2018, "--to", 2018).stderr
+    assert "hold only 2018-01-01T01:00Z to 2018-12-31T23:00Z" in said

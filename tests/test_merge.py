@@ -47,6 +47,7 @@ def test_one_bad_month_costs_one_month(rea6, tmp_path):
     rea6.plan(source, months="1-3", command="run", code=1)
     assert states(rea6)[0] == ["done", "failed", "done"]
     assert "T_2M.2D.201802.grb.bz2" in rea6("status").stdout
+    assert "Failed: 2018-02." in rea6("status").stdout
     (tmp_path / "aside").rename(victim)
     assert rea6("run", "--resume").stderr.count("skipped") == 2
 

@@ -99,3 +99,13 @@ fn damaged_files_of_three_packers_never_give_wrong_bytes() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs the real data that REA6_SAMPLES names; run `make test-samples`"]
+fn a_real_file_from_dwd() {
+    let folder = std::env::var("REA6_SAMPLES").expect("REA6_SAMPLES is set");
+    let packed = std::fs::read(format!("{folder}/dwd-icon-t2m.grib2.bz2")).unwrap();
+    let judged = read_all(bzip2::read::MultiBzDecoder::new(&packed[..])).unwrap();
+    assert_eq!(judged.len(), 5_898_409);
+    assert!(unpack(&packed).unwrap() == judged);
+}

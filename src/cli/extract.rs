@@ -57,6 +57,10 @@ impl Args {
             self.utc_offset.is_none() || format == Format::Epw,
             "only EPW files are in local time; leave out --utc-offset"
         );
+        ensure!(
+            format != Format::Epw || output.is_none_or(|path| extension(path) != "epw"),
+            "EPW output is a folder, with a file for each site and year; write it as in --output epw/"
+        );
         if let Some(output) = output.filter(|path| !path.is_dir()) {
             protect_inputs(output, self.series.files.iter().chain(&self.sites))?;
         }

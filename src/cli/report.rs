@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::select::protect_inputs;
+use super::select::{extension, protect_inputs};
 use crate::{disk, plot::report, store::Contents};
 
 /// Write one self-contained HTML page about a file
@@ -18,6 +18,8 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<()> {
+        let is_page = ["html", "htm"].contains(&extension(&self.output).as_str());
+        ensure!(is_page, "a report is a web page; give --output a name that ends in .html");
         protect_inputs(&self.output, [&self.file])?;
         let (page, verdict) = report(&Contents::read(&self.file)?)?;
         disk::write(&self.output, page)?;

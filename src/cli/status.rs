@@ -3,6 +3,7 @@ use itertools::Itertools;
 
 use super::{Global, PlanId};
 use crate::{
+    calendar::describe_months,
     plan::WorkDir,
     slurm::{Standing, State, Status},
 };
@@ -66,6 +67,11 @@ impl Args {
             "Months: {}.",
             states.map(|(count, state)| format!("{count} {}", word(state))).join(", ")
         )?;
+        let failed = status.months.iter().filter(|month| month.standing.state == State::Failed);
+        let failed = describe_months(failed.map(|month| month.month));
+        if !failed.is_empty() {
+            say!("Failed: {failed}. The reasons are above; mend any that would recur.")?;
+        }
         if let Some(error) = &status.queue_error {
             say!("Slurm's queue is left out: {error}.")?;
         }

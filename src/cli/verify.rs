@@ -64,6 +64,9 @@ fn print(verdict: &Verdict) -> io::Result<()> {
 impl Args {
     pub(super) fn run(self) -> Result<()> {
         let (mut failed, mut reports) = (Vec::new(), Vec::new());
+        if let Some(absent) = self.files.iter().find(|path| !path.exists()) {
+            return Contents::read(absent).map(drop);
+        }
         for path in &self.files {
             let verdict = Contents::read(path).and_then(|file| verify(&file, None));
             if !verdict.as_ref().is_ok_and(|verdict| verdict.passed) {

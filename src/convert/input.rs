@@ -74,7 +74,7 @@ impl Input {
     }
 
     fn damaged(&self, cause: impl Display) -> anyhow::Error {
-        self.fault(true, cause, "get a sound copy, and give its folder as --source")
+        self.fault(true, cause, "replace it with a sound copy")
     }
 
     fn unreadable(&self, error: grib::Error) -> anyhow::Error {
@@ -199,9 +199,8 @@ impl Stream {
         let header = self.headers.read(&message).map_err(|error| self.input.unreadable(error))?;
         let identity =
             irregularities::identify(&message, &header, self.input.attribute, self.month);
-        let (hour, grid) = identity.map_err(|faults| {
-            self.unfit(faults, "check that --source is a true copy of the archive")
-        })?;
+        let (hour, grid) = identity
+            .map_err(|faults| self.unfit(faults, "replace it with the archive's own file"))?;
         Ok(Checked { message, hour, grid, header })
     }
 

@@ -130,7 +130,7 @@ fn compare_repeats(mut stream: Stream, repeated: &BTreeSet<Hour>) -> Result<()> 
         if *digests.entry(hour).or_insert(digest.clone()) != digest {
             let cause = format!("it holds {hour} twice, with different values");
             return Err(
-                stream.unfit(cause, "remove the wrong message with grib_copy, and give the mended copy's folder as --source")
+                stream.unfit(cause, "remove the wrong message, for instance with grib_copy")
             );
         }
     }

@@ -58,6 +58,11 @@ fn values(file: &netcdf::File, name: &str, most: usize) -> Result<Vec<f64>> {
 
 impl Contents {
     pub(crate) fn read(path: &Path) -> Result<Self> {
+        ensure!(
+            path.exists(),
+            "there is no file {}; `rea6 status` shows what is finished",
+            path.display()
+        );
         let read = || {
             // Asked first, for a plain message, and because netCDF would fetch a URL.
             ensure!(path.metadata()?.is_file(), "it is not a file");
