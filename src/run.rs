@@ -143,9 +143,7 @@ impl<'a> Runner<'a> {
                 return self.task(month, false);
             }
             // This month's own files come first, to keep the number of connections down.
-            self.attempt(Work::Task(month), || {
-                self.finished_file(month).and_then(|_| self.inputs.open(month, None))
-            })?;
+            self.attempt(Work::Task(month), || self.inputs.open(month, None))?;
             thread::scope(|scope| {
                 if let Some(&next) = months[index + 1..].iter().find(|&&next| !self.is_done(next)) {
                     // The next month's own task meets any error again, and reports it.

@@ -206,7 +206,7 @@ pub(super) fn write(
     };
     let mut offsets = std::collections::BTreeSet::new();
     table.for_each_group(write_group, |used| {
-        let _: () = offsets.extend(used);
+        offsets.extend(used);
         Ok(())
     })?;
     if utc_offset.is_none() {

@@ -19,7 +19,7 @@ const OUR_MARK: &str = "# Written by rea6 plan";
 /// DWD's server answers 503 at about 94.
 const CONNECTIONS: usize = 30;
 
-/// The added directives that do not size or place a job, and so suit the download job too.
+/// The added directives that the download job takes too. Others could make it as dear as a task.
 const FOR_DOWNLOADS: [&str; 9] =
     ["account", "qos", "mail-user", "mail-type", "job-name", "comment", "export", "nice", "wckey"];
 
