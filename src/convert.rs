@@ -23,12 +23,12 @@ use tile::{EncodedTile, Layer, Recipe};
 use crate::{
     calendar::{Hour, Month, describe_runs},
     catalog::{self, Attribute},
-    disk::Draft,
+    disk::{Draft, Output},
     grib::{Field, irregularities},
     grid::{Grid, Window},
     pool::Ordered,
     progress::{self, Meter},
-    store::{InputRecord, Layout, MonthRecord, Record, Settings, Totals, Writer},
+    store::{InputRecord, Layout, MonthRecord, NETCDF, Record, Settings, Totals, Writer},
 };
 
 /// How many hours an input may be ahead of the slowest.
@@ -47,7 +47,8 @@ pub fn convert(
     allow_gaps: bool,
     target: &Path,
 ) -> Result<()> {
-    convert_to_draft(settings, month, inputs, allow_gaps, target)?.commit()
+    convert_to_draft(settings, month, inputs, allow_gaps, &Output::new(target, &NETCDF, &[])?)?
+        .commit()
 }
 
 /// Leaves it to the caller to give the file its final name.
@@ -56,7 +57,7 @@ pub(crate) fn convert_to_draft(
     month: Month,
     inputs: Vec<Input>,
     allow_gaps: bool,
-    target: &Path,
+    output: &Output,
 ) -> Result<Draft> {
     let needed = catalog::attributes(&settings.variables);
     let mut inputs: BTreeMap<_, _> =
@@ -84,9 +85,13 @@ pub(crate) fn convert_to_draft(
 
     let hours = month.hours().collect_vec();
     let (draft, record) =
-        Writer::draft(target, settings, &grid, &hours, least_bytes as u64, |writer| {
-            let feed =
-                order::Feed { source_grid, window: &window, allow_gaps, spill_beside: target };
+        Writer::draft(output, settings, &grid, &hours, least_bytes as u64, |writer| {
+            let feed = order::Feed {
+                source_grid,
+                window: &window,
+                allow_gaps,
+                spill_beside: output.path(),
+            };
             let (inputs, totals) = run_pipeline(streams, &feed, &recipe, &hours, writer)?;
             let names = settings.variables.iter().map(|variable| variable.name.to_owned());
             let checksums =

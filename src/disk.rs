@@ -1,6 +1,7 @@
 //! Small things about paths and files that many modules need.
 
 mod draft;
+mod guard;
 mod owner;
 
 use std::{
@@ -12,7 +13,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-pub(crate) use draft::{Draft, abandon_drafts_and_exit, check_room, sweep, write, write_json};
+pub(crate) use draft::{Draft, abandon_drafts_and_exit, check_room, sweep};
+pub(crate) use guard::{Kind, Output, is_marked, resolve};
 pub(crate) use owner::{owner, owner_is_alive};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -71,6 +73,11 @@ pub(crate) fn remove_file(path: &Path) -> Result<()> {
 pub(crate) fn create_with_folders(path: &Path) -> io::Result<File> {
     let create = || fs::create_dir_all(folder_of(path)).and_then(|()| File::create_new(path));
     create().or_else(|_| create()).or_else(|_| create())
+}
+
+/// Writes a small record of rea6's own.
+pub(crate) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    Output::bookkeeping(path).write(serde_json::to_string_pretty(value)? + "\n")
 }
 
 /// Reads a small record that [`write_json`] made, if it is there and sound.

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     catalog::Variable,
-    disk::Draft,
+    disk::{Draft, Kind, Output},
     mean::Mean,
     progress::{Meter, note},
     series::Series,
@@ -27,6 +27,34 @@ const SLABS_AHEAD: usize = 4;
 pub(crate) enum Format {
     Zarr,
     Npy,
+}
+
+impl Format {
+    pub(crate) fn kind(self) -> &'static Kind {
+        match self {
+            Self::Zarr => &zarr::KIND,
+            Self::Npy => &npy::KIND,
+        }
+    }
+}
+
+/// The attributes of an earlier export, which `pointer` finds in one of its JSON files.
+fn earlier_attributes(file: &Path, pointer: &str) -> Option<Value> {
+    let attributes = crate::disk::read_json::<Value>(file)?.pointer_mut(pointer)?.take();
+    attributes.get("rea6_version").is_some().then_some(attributes)
+}
+
+/// Refuses a folder that holds any file but those that `is_ours` knows by their relative paths.
+fn check_files(folder: &Path, is_ours: impl Fn(&[&str]) -> bool) -> Result<bool> {
+    for entry in walkdir::WalkDir::new(folder).min_depth(1) {
+        let entry = entry?;
+        let relative = entry.path().strip_prefix(folder)?.to_string_lossy();
+        ensure!(
+            entry.file_type().is_dir() || is_ours(&relative.split('/').collect::<Vec<_>>()),
+            "someone has added {relative}, which would be lost"
+        );
+    }
+    Ok(true)
 }
 
 /// What is exported.
@@ -177,13 +205,13 @@ impl Tensor<'_> {
     }
 }
 
-/// Writes a folder, in place of whatever has its name.
+/// Writes a folder, in place of any earlier export.
 pub(crate) fn export(
     series: &Series,
     format: Format,
     factor: usize,
     artifact: Option<&Artifact>,
-    output: &Path,
+    output: &Output,
 ) -> Result<()> {
     let meter = Meter::new("exporting", series.hours.len() * series.variables.len());
     let tensor = Tensor { series, factor, artifact, meter };
@@ -208,6 +236,6 @@ pub(crate) fn export(
         Format::Zarr => zarr::write(&tensor, &draft),
         Format::Npy => npy::write(&tensor, &draft),
     }
-    .with_context(|| format!("{} was not written", output.display()))?;
+    .with_context(|| format!("{} was not written", output.path().display()))?;
     draft.commit()
 }

@@ -9,7 +9,11 @@ mod sef;
 mod sites;
 mod table;
 
-use std::{fs::File, io::Write, path::Path};
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 pub(crate) use epw::widen_to_years;
@@ -19,7 +23,7 @@ pub(crate) use sites::{Site, read_sites};
 use table::Table;
 
 use crate::{
-    disk::{self, Draft},
+    disk::{self, Draft, Kind, Output},
     grid::{Grid, Point},
     progress::note,
     series::Series,
@@ -38,10 +42,23 @@ pub(crate) enum Format {
     Sef,
 }
 
+impl Format {
+    fn kind(self) -> &'static Kind {
+        match self {
+            Self::Csv => &csv::KIND,
+            Self::Parquet => &parquet::KIND,
+            Self::Epw => &epw::KIND,
+            Self::Sef => &sef::KIND,
+        }
+    }
+}
+
 pub(crate) struct Request<'a> {
     pub(crate) format: Format,
     /// `None` is standard output.
     pub(crate) output: Option<&'a Path>,
+    /// The files that the output must not replace.
+    pub(crate) inputs: &'a [PathBuf],
     pub(crate) skip_outside: bool,
     pub(crate) utc_offset: Option<i32>,
 }
@@ -131,20 +148,16 @@ fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed
     )
 }
 
-fn tell_cells(sites: &[Placed], output: Option<&Path>) -> Result<()> {
-    if let Some(output) = output.filter(|_| sites.len() > SITES_SHOWN) {
-        let path = if output.is_dir() {
-            output.join("cells.txt")
-        } else {
-            output.with_added_extension("cells.txt")
-        };
-        disk::write(&path, csv::cells(sites)?)?;
+/// Lists the sites' cells in `list`, or else on the screen.
+fn tell_cells(sites: &[Placed], list: Option<&Output>) -> Result<()> {
+    if let Some(list) = list {
+        list.write(csv::cells(sites)?)?;
         let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
         note(format_args!(
             "{} sites lie in {} cells, listed in {}; the farthest centre is {farthest:.1} km away",
             sites.len(),
             sites.iter().unique_by(|site| (site.y, site.x)).count(),
-            path.display()
+            list.path().display()
         ));
         return Ok(());
     }
@@ -179,34 +192,40 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
         );
     };
 
-    let is_folder = matches!(request.format, Format::Epw | Format::Sef);
-    let wanted = if is_folder { "folder" } else { "file" };
-    ensure!(
-        !output.exists() || output.is_dir() == is_folder,
-        "{} is not a {wanted}; choose another --output",
-        output.display()
-    );
-    let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
-    // A folder's draft lies inside it: its parent may be another disk, or not the user's.
-    let draft = Draft::new(&if is_folder { output.join("sites") } else { output.into() })?;
-    let table = Table::read(series, &sites, disk::folder_of(draft.path()))?;
-    let write = || {
-        if is_folder {
-            draft.create_folder()?;
-            return match request.format {
-                Format::Epw => epw::write(&table, &years, request.utc_offset, draft.path()),
-                _ => sef::write(&table, draft.path()),
-            };
-        }
-        let mut file = draft.create()?;
-        draft.flushing(draft.path(), 0, || match request.format {
+    let kind = request.format.kind();
+    let cell_list = |path: PathBuf| {
+        let is_long = sites.len() > SITES_SHOWN;
+        is_long.then(|| Output::new(&path, &csv::CELLS, request.inputs)).transpose()
+    };
+    if matches!(request.format, Format::Csv | Format::Parquet) {
+        let file = Output::new(output, kind, request.inputs)?;
+        let (list, scratch) = if file.is_stream() {
+            (None, std::env::temp_dir())
+        } else {
+            (
+                cell_list(output.with_added_extension("cells.txt"))?,
+                disk::folder_of(file.path()).into(),
+            )
+        };
+        let table = Table::read(series, &sites, &scratch)?;
+        file.write_with(|mut file| match request.format {
             Format::Parquet => parquet::write(&table, file),
             _ => csv::write(&table, &mut file),
-        })
-    };
-    write().with_context(|| disk::cannot_write(output))?;
-    if is_folder { draft.commit_files() } else { draft.commit() }?;
-    tell_cells(&sites, Some(output))
+        })?;
+        return tell_cells(&sites, list.as_ref());
+    }
+
+    let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
+    let draft = Draft::inside(output)?;
+    let list = cell_list(output.join("cells.txt"))?;
+    let table = Table::read(series, &sites, draft.path())?;
+    match request.format {
+        Format::Epw => epw::write(&table, &years, request.utc_offset, draft.path()),
+        _ => sef::write(&table, draft.path()),
+    }
+    .with_context(|| disk::cannot_write(output))?;
+    draft.commit_files(kind, request.inputs)?;
+    tell_cells(&sites, list.as_ref())
 }
 
 /// Writes a file of a draft folder. Two ids that a file system takes for one are an error.

@@ -4,12 +4,7 @@ mod attempt;
 mod inventory;
 mod work_dir;
 
-use std::{
-    fs::{self, Permissions},
-    io::Write,
-    os::unix::fs::PermissionsExt,
-    path::PathBuf,
-};
+use std::{fs, io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 pub(crate) use attempt::{Attempt, Outcome, Work};
@@ -22,12 +17,16 @@ pub(crate) use work_dir::{WorkDir, shell_word};
 use crate::{
     calendar::Month,
     catalog::{self, Attribute},
-    disk::{self, Draft},
+    disk::{self, Draft, Kind, Output},
     fetch::Source,
     store::Settings,
 };
 
 const FORMAT_VERSION: u64 = 1;
+const PLAN: Kind = Kind::file("a plan", |path| {
+    Ok(disk::is_marked(path, b"", "\"format_version\"")?
+        && disk::is_marked(path, b"", "\"shards\"")?)
+});
 
 /// How the work is done. None of it changes a month's values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,14 +93,20 @@ impl Plan {
         })
     }
 
+    pub(crate) fn output(dir: &WorkDir) -> Result<Output> {
+        Output::new(&dir.plan(), &PLAN, &[])
+    }
+
     pub(crate) fn save(&self, dir: &WorkDir) -> Result<()> {
-        let draft = Draft::new(&dir.plan())?;
-        let mut file = draft.create()?;
+        let mut draft = Draft::new(&Self::output(dir)?)?;
         if self.servers().iter().any(|url| url.password().is_some() || !url.username().is_empty()) {
-            file.set_permissions(Permissions::from_mode(0o600))?;
+            draft.change_mode(|_| 0o600)?;
         }
         let text = serde_json::to_string_pretty(self)? + "\n";
-        file.write_all(text.as_bytes()).with_context(|| disk::cannot_write(&dir.plan()))?;
+        draft
+            .create()?
+            .write_all(text.as_bytes())
+            .with_context(|| disk::cannot_write(&dir.plan()))?;
         draft.commit()
     }
 

@@ -13,7 +13,21 @@ use map::Map;
 pub(crate) use report::report;
 use scale::Scale;
 
-use crate::{calendar::Hour, catalog::Variable, mean::Mean, series::Series};
+use crate::{
+    calendar::Hour,
+    catalog::Variable,
+    disk::{Kind, is_marked},
+    mean::Mean,
+    series::Series,
+};
+
+/// Is in every picture, so that the guard can tell it from a user's.
+const MARK: &str = "Drawn by rea6";
+
+pub(crate) const PNG: Kind = Kind::file("a picture", |path| is_marked(path, b"\x89PNG", MARK));
+pub(crate) const GIF: Kind = Kind::file("an animation", |path| is_marked(path, b"GIF", MARK));
+pub(crate) const REPORT: Kind =
+    Kind::file("a report", |path| is_marked(path, b"<!DOCTYPE html>", "<th>Report</th><td>rea6 "));
 
 /// Units as a slide would have them.
 fn pretty_units(variable: &Variable) -> &'static str {

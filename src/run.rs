@@ -3,11 +3,7 @@
 mod inputs;
 mod merge;
 
-use std::{
-    path::{Path, PathBuf},
-    thread,
-    time::Instant,
-};
+use std::{path::PathBuf, thread, time::Instant};
 
 use anyhow::{Result, bail, ensure};
 use inputs::Inputs;
@@ -17,9 +13,10 @@ pub(crate) use merge::{MergeOptions, merge};
 use crate::{
     calendar::{Month, describe_months},
     convert::{BadInput, convert_to_draft},
-    disk::{self, Draft},
+    disk::{self, Draft, Output},
     plan::{Attempt, Inventory, MonthState, Plan, Work, WorkDir},
     progress::note,
+    store::NETCDF,
 };
 
 /// A plan in its work directory.
@@ -73,7 +70,7 @@ impl<'a> Runner<'a> {
             } else {
                 let start = Instant::now();
                 note(format_args!("making {month} on {} threads", rayon::current_num_threads()));
-                let draft = self.draft_month(month, &target)?;
+                let draft = self.draft_month(month, &Output::new(&target, &NETCDF, &[])?)?;
                 // A task of a later plan may have finished first.
                 if !force {
                     self.finished_file(month)?;
@@ -90,13 +87,13 @@ impl<'a> Runner<'a> {
     }
 
     /// A damaged input is fetched again, once.
-    fn draft_month(&self, month: Month, target: &Path) -> Result<Draft> {
+    fn draft_month(&self, month: Month, output: &Output) -> Result<Draft> {
         let (Plan { settings, options, .. }, inputs) = (self.plan, &self.inputs);
         let (mut distrusted, mut replace) = (Vec::new(), None);
         loop {
             let mut opened = inputs.open(month, replace)?;
             let kept = inputs.start_keeping(month, &mut opened)?;
-            let error = match convert_to_draft(settings, month, opened, options.allow_gaps, target)
+            let error = match convert_to_draft(settings, month, opened, options.allow_gaps, output)
             {
                 Ok(draft) => return inputs.finish_keeping(kept).map(|()| draft),
                 Err(error) => error,

@@ -1,6 +1,7 @@
 """Whatever stops it, a file under its final name is whole, and running again finishes the job."""
 
 import random
+import re
 import resource
 import shutil
 import signal
@@ -58,6 +59,72 @@ def test_a_signal_at_any_moment(planned, wide_archive, wide, stop, rounds):
         assert_whole(planned, wide_archive, wide)
         assert (planned.folder / OUTPUT).exists() and leftovers(planned) == []
     assert interrupted > 0
+
+
+AT = ["--at", "52.10,5.18", "--at", "52.2,5.3"]
+# The output's name, the command, and a flag whose two values make the old and the new output.
+WRITERS = {
+    "t.zarr": (["export", "--force"], "--variables", ["T", "T,GHI"]),
+    "npy": (["export", "--force", "--format", "npy"], "--variables", ["T", "T,GHI"]),
+    "t.json": (["fit", "--force", "--variables", "T"], "--seed", [1, 2]),
+    "t.csv": (["extract", *AT], "--variables", ["T", "T,GHI"]),
+    "t.parquet": (["extract", *AT], "--variables", ["T", "T,GHI"]),
+    "epw": (["extract", *AT, "--format", "epw"], "--utc-offset", [1, 2]),
+    "sef": (["extract", *AT, "--format", "sef", "--variables", "T"], "--threads", [1, 2]),
+    "t.png": (["plot"], "--variable", ["T", "GHI"]),
+    "t.gif": (["plot", "--to", "2018-01-01T02:00"], "--variable", ["T", "GHI"]),
+    "t.html": (["report"], "--threads", [1, 2]),
+    "t.nc": (["merge", "--force"], "--threads", [1, 2]),
+    "man": (["man"], "--threads", [1, 2]),
+    "plan": (["plan", "--source", "http://127.0.0.1:9"], "--year", [2017, 2018]),
+}
+
+
+def visible(path):
+    """The content of each file that is not hidden."""
+    if path.suffix == ".nc":
+        return {"": load(path)["T"].values.tobytes()}
+    files = {str(file.relative_to(path)): file for file in [path, *path.rglob("*")]}
+    shown = {name: f for name, f in files.items() if f.is_file() and not re.search(r"^\.\w", name)}
+    # Zarr's shards hold their chunks in any order.
+    return {n: f.stat().st_size if "/c/" in n else f.read_bytes() for n, f in shown.items()}
+
+
+@pytest.mark.parametrize("rounds", [4, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_signal_leaves_the_old_output_or_the_new(rea6, archive, name, stop, rounds):
+    (command, *flags), flag, values = WRITERS[name]
+    variables = "epw" if name == "epw" else "T" if name == "t.html" else "T,GHI"
+    source = rea6.make(archive, "--variables", variables, months="1-12" if name == "epw" else "1")
+    files = [] if command in ["merge", "man", "plan"] else [source]
+    words = [command, *files, *flags, "--work-dir" if command == "plan" else "--output", name, flag]
+    path, versions = rea6.folder / name, []
+    for value in values:
+        start = time.monotonic()
+        rea6(*words, value)
+        seconds = time.monotonic() - start
+        versions.append(visible(path))
+
+    rng, interrupted = random.Random(stop), 0
+    while interrupted < rounds:
+        process = rea6.start(*words, values[1 - versions.index(versions[-1])])
+        # Half of the signals aim at the end, where the output takes its name.
+        time.sleep(rng.uniform(rng.choice([0, 0.7]), 1.1) * seconds)
+        process.send_signal(stop)
+        process.communicate()
+        interrupted += process.returncode != 0
+        seconds *= 1.02 if process.returncode else 0.9
+        found = visible(path)
+        if name in ["epw", "plan"]:
+            # Each of these files is an output of its own.
+            assert found.keys() == versions[0].keys()
+            assert all(found[file] in [v[file] for v in versions] for file in found)
+        else:
+            assert found in versions
+        versions.append(found if found in versions else versions[-1])
+    rea6(*words, values[0])
+    assert visible(path) == versions[0] and not list(rea6.folder.rglob("*.rea6-*"))
 
 
 def test_two_processes_on_one_task(planned, wide_archive, wide):

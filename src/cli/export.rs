@@ -4,10 +4,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     count_up_to,
-    select::{AreaArgs, SeriesArgs, extension, protect_inputs},
+    select::{AreaArgs, SeriesArgs, extension},
 };
 use crate::{
-    disk,
+    disk::Output,
     export::{Format, export},
     series::Series,
     transform::Artifact,
@@ -35,26 +35,23 @@ pub(super) struct Args {
     /// The format [default: zarr, if the output ends in .zarr]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-    /// Replace whatever has the output's name
+    /// Replace an earlier export in the same format
     #[arg(long)]
     force: bool,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<()> {
-        let output =
-            self.output.canonicalize().unwrap_or_else(|_| self.output.components().collect());
         let shown = self.output.display();
         let format = self.format.or((extension(&self.output) == "zarr").then_some(Format::Zarr));
         let format = format.with_context(|| {
             format!("{shown} does not end in .zarr; add --format zarr or --format npy")
         })?;
-        let here = PathBuf::from(".");
-        protect_inputs(&output, self.series.files.iter().chain(&self.transform).chain([&here]))?;
-        let is_vacant =
-            !output.exists() || (output.is_dir() && disk::entries(&output).next().is_none());
+        let mut inputs = self.series.files.clone();
+        inputs.extend(self.transform.iter().cloned().chain([".".into()]));
+        let output = Output::new(&self.output, format.kind(), &inputs)?;
         ensure!(
-            is_vacant || self.force,
+            !output.is_taken() || self.force,
             "{shown} exists; choose another --output, or add --force to replace it"
         );
         let artifact = self.transform.as_ref().map(Artifact::read).transpose()?;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use itertools::Itertools;
 
-use super::select::{SeriesArgs, extension, protect_inputs};
+use super::select::{SeriesArgs, extension};
 use crate::{
     extract::{Format, Request, Site, extract, read_sites, widen_to_years},
     series::Series,
@@ -61,9 +61,7 @@ impl Args {
             format != Format::Epw || output.is_none_or(|path| extension(path) != "epw"),
             "EPW output is a folder, with a file for each site and year; write it as in --output epw/"
         );
-        if let Some(output) = output.filter(|path| !path.is_dir()) {
-            protect_inputs(output, self.series.files.iter().chain(&self.sites))?;
-        }
+        let inputs = self.series.files.iter().chain(&self.sites).cloned().collect_vec();
         let sites = match &self.sites {
             Some(path) => read_sites(path)?,
             None => self.at.into_iter().unique_by(|site| site.id.clone()).collect(),
@@ -75,6 +73,7 @@ impl Args {
         let request = Request {
             format,
             output,
+            inputs: &inputs,
             skip_outside: self.skip_outside,
             utc_offset: self.utc_offset,
         };

@@ -2,12 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::select::{AreaArgs, SeriesArgs, protect_inputs};
+use super::select::{AreaArgs, SeriesArgs};
 use crate::{
-    disk,
+    disk::{self, Kind, Output},
     fit::{Method, fit},
     series::Series,
 };
+
+const TRANSFORM: Kind =
+    Kind::file("a transform", |path| disk::is_marked(path, b"{", "\"fitted_on\""));
 
 /// Learn a transform for machine learning from a seeded sample
 #[derive(clap::Args)]
@@ -35,18 +38,18 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<()> {
-        protect_inputs(&self.output, &self.series.files)?;
+        let output = Output::new(&self.output, &TRANSFORM, &self.series.files)?;
         let series = Series::open(&self.series.files, &self.series.resolve(self.area.resolve())?)?;
         let text = serde_json::to_string_pretty(&fit(&series, self.method, self.seed)?)? + "\n";
         // A model is of no use without the very transform that it was trained with.
         let is_safe = self.force
-            || !self.output.exists()
-            || std::fs::read(&self.output).is_ok_and(|old| old == text.as_bytes());
+            || !output.is_taken()
+            || std::fs::read(output.path()).is_ok_and(|old| old == text.as_bytes());
         ensure!(
             is_safe,
             "{} exists and differs; choose another --output, or add --force to replace it",
             self.output.display()
         );
-        disk::write(&self.output, text)
+        output.write(text)
     }
 }

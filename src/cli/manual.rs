@@ -6,7 +6,9 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 
 use super::Cli;
-use crate::disk;
+use crate::disk::{self, Draft, Kind};
+
+const PAGE: Kind = Kind::file("a man page", |path| disk::is_marked(path, b".", "\n.TH rea6"));
 
 /// Print completions for a shell
 #[derive(clap::Args)]
@@ -37,8 +39,9 @@ impl ManArgs {
         let Some(folder) = self.output else {
             return Ok(clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?);
         };
-        let written = std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
-        written.with_context(|| disk::cannot_write(&folder))
+        let draft = Draft::inside(&folder)?;
+        clap_mangen::generate_to(Cli::command(), draft.path())
+            .with_context(|| disk::cannot_write(&folder))?;
+        draft.commit_files(&PAGE, &[])
     }
 }

@@ -153,7 +153,6 @@ impl Flags {
             .map(Source::parse_server)
             .transpose()
             .context("--fallback-source")?;
-        let resolve = |dir: &PathBuf| dir.canonicalize().or_else(|_| std::path::absolute(dir));
         let settings = Settings {
             source: source.to_string(),
             variables: catalog::in_order(&catalog::select(&self.variables)?),
@@ -164,7 +163,7 @@ impl Flags {
         let options = Options {
             fallback_source: fallback_source.or_else(|| source.default_fallback()),
             source,
-            download_dir: self.download_dir.as_ref().map(resolve).transpose()?,
+            download_dir: self.download_dir.as_deref().map(disk::resolve).transpose()?,
             allow_gaps: self.allow_gaps,
             keep_grib: self.keep_grib,
             cleanup: self.cleanup,
@@ -182,7 +181,7 @@ impl Flags {
         let (dir, job) = (WorkDir::open(&global.work_dir)?, JobOptions::from(self.slurm));
         let earlier = Plan::load(&dir).ok();
         ensure!(
-            earlier.is_some() || plan.options.force || !dir.plan().exists(),
+            earlier.is_some() || plan.options.force || !Plan::output(&dir)?.is_taken(),
             "{} is not a plan that this rea6 can read; move it, or add --force to replace it",
             dir.plan().display()
         );

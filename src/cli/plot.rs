@@ -1,13 +1,13 @@
 use std::{io::BufWriter, ops::RangeInclusive, path::PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use super::select::{AreaArgs, TimeArgs, extension, protect_inputs};
+use super::select::{AreaArgs, TimeArgs, extension};
 use crate::{
     calendar::{Hour, parse_period},
     catalog::Variable,
-    disk::{self, Draft},
-    plot::{animation, picture},
+    disk::Output,
+    plot::{GIF, PNG, animation, picture},
     series::{Selection, Series},
 };
 
@@ -40,7 +40,6 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<()> {
-        protect_inputs(&self.output, &self.files)?;
         let mut selection = Selection {
             variables: Some(vec![self.variable]),
             area: self.area.resolve(),
@@ -51,13 +50,9 @@ impl Args {
         }
         let (series, title) = (Series::open(&self.files, &selection)?, self.title.as_deref());
         match extension(&self.output).as_str() {
-            "png" => disk::write(&self.output, picture(&series, title)?),
-            "gif" => {
-                let draft = Draft::new(&self.output)?;
-                animation(&series, title, BufWriter::new(draft.create()?))
-                    .with_context(|| format!("{} was not written", self.output.display()))?;
-                draft.commit()
-            }
+            "png" => Output::new(&self.output, &PNG, &self.files)?.write(picture(&series, title)?),
+            "gif" => Output::new(&self.output, &GIF, &self.files)?
+                .write_with(|file| animation(&series, title, BufWriter::new(file))),
             _ => {
                 bail!("{} ends in neither .png nor .gif; choose one of them", self.output.display())
             }

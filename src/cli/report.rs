@@ -2,8 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::select::{extension, protect_inputs};
-use crate::{disk, plot::report, store::Contents};
+use super::select::extension;
+use crate::{
+    disk::Output,
+    plot::{REPORT, report},
+    store::Contents,
+};
 
 /// Write one self-contained HTML page about a file
 #[derive(clap::Args)]
@@ -19,10 +23,13 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self) -> Result<()> {
         let is_page = ["html", "htm"].contains(&extension(&self.output).as_str());
-        ensure!(is_page, "a report is a web page; give --output a name that ends in .html");
-        protect_inputs(&self.output, [&self.file])?;
+        let output = Output::new(&self.output, &REPORT, std::slice::from_ref(&self.file))?;
+        ensure!(
+            is_page || output.is_stream(),
+            "a report is a web page; give --output a name that ends in .html"
+        );
         let (page, verdict) = report(&Contents::read(&self.file)?)?;
-        disk::write(&self.output, page)?;
+        output.write(page)?;
         Ok(say!(
             "Wrote {}. The file {} verification.",
             self.output.display(),

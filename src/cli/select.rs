@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::{
     calendar::{Hour, parse_period},
@@ -74,21 +74,4 @@ impl SeriesArgs {
 /// A path's extension in lower case.
 pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-/// Refuses an output that would replace an input, a folder that holds one, or a NetCDF file.
-pub(super) fn protect_inputs<'a>(
-    output: &Path,
-    inputs: impl IntoIterator<Item = &'a PathBuf>,
-) -> Result<()> {
-    let Ok(existing) = output.canonicalize() else { return Ok(()) };
-    let holds_input = inputs
-        .into_iter()
-        .any(|input| input.canonicalize().is_ok_and(|input| input.starts_with(&existing)));
-    ensure!(
-        !holds_input && extension(output) != "nc",
-        "writing {} would destroy an input or a NetCDF file; choose another --output",
-        output.display()
-    );
-    Ok(())
 }

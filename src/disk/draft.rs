@@ -4,28 +4,37 @@
 //! locks, which cluster file systems do not honour across nodes.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
+    fs::{self, File, Permissions},
+    io,
+    os::unix::fs::{MetadataExt, PermissionsExt, chown},
     path::{Path, PathBuf},
-    sync::{Mutex, mpsc},
+    sync::{Mutex, MutexGuard, PoisonError, mpsc},
     thread,
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
-use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
+use rustix::fs::{Advice, CWD, FallocateFlags, RenameFlags, fadvise, fallocate, renameat_with};
 
 use super::{
-    cannot_write, create_with_folders, entries, folder_of, has_rested, name_of, owner,
-    owner_is_alive,
+    Kind, Output, cannot_write, create_with_folders, entries, folder_of, has_rested, name_of,
+    owner, owner_is_alive, resolve,
 };
 
 const SUFFIX: &str = ".rea6-tmp";
+/// Ends the name of an old folder that has stepped aside for a new one.
+const ASIDE_SUFFIX: &str = ".rea6-old";
 /// A live draft is written to all the time, so one that rested this long has lost its owner.
 const ABANDONED_AFTER: Duration = Duration::from_hours(3);
+const OWNER_MAY_WRITE: u32 = 0o600;
 
 static OPEN_DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// A signal cannot end the process while this is held.
+fn open_drafts() -> MutexGuard<'static, Vec<PathBuf>> {
+    OPEN_DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Refuses if there is no room for a file of this size, once leftovers are out of the way.
 pub(crate) fn check_room(target: &Path, bytes: u64) -> Result<()> {
@@ -51,24 +60,30 @@ fn remove(path: &Path) {
     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
 }
 
-/// Removes the drafts that killed processes left in a folder.
+/// Removes the drafts that killed processes left in a folder, and brings back an old folder that
+/// was killed between stepping aside and being replaced.
 pub(crate) fn sweep(folder: &Path) {
     for path in entries(folder) {
         let name = name_of(&path);
-        let Some((_, owner)) = name.strip_suffix(SUFFIX).and_then(|name| name.rsplit_once('.'))
-        else {
-            continue;
+        let abandoned = |suffix| {
+            let (stem, owner) = name.strip_prefix('.')?.strip_suffix(suffix)?.rsplit_once('.')?;
+            let is_alive =
+                owner_is_alive(owner).unwrap_or_else(|| !has_rested(&path, ABANDONED_AFTER));
+            (!is_alive).then_some(stem)
         };
-        if !owner_is_alive(owner).unwrap_or_else(|| !has_rested(&path, ABANDONED_AFTER)) {
-            remove(&path);
+        match abandoned(ASIDE_SUFFIX).map(|stem| folder.join(stem)) {
+            Some(target) if !target.exists() => drop(fs::rename(&path, target)),
+            Some(_) => remove(&path),
+            None if abandoned(SUFFIX).is_some() => remove(&path),
+            None => {}
         }
     }
 }
 
 /// Removes this process's drafts and ends it, before any other thread can start a new one.
 pub(crate) fn abandon_drafts_and_exit(code: i32) -> ! {
-    let drafts = OPEN_DRAFTS.lock();
-    drafts.iter().flat_map(|drafts| drafts.iter()).for_each(|path| remove(path));
+    let drafts = open_drafts();
+    drafts.iter().for_each(|path| remove(path));
     // Exit handlers of the C libraries would race with the threads that are still inside them.
     signal_hook::low_level::exit(code)
 }
@@ -76,24 +91,60 @@ pub(crate) fn abandon_drafts_and_exit(code: i32) -> ! {
 /// A file or folder in the making. It is removed unless it is committed.
 pub(crate) struct Draft {
     path: PathBuf,
-    target: PathBuf,
+    output: Output,
+    /// The permissions to end with, where they are not the default ones.
+    mode: Option<u32>,
 }
 
 impl Draft {
-    /// Reserves a name beside `target`, making the folder if need be.
-    pub(crate) fn new(target: &Path) -> Result<Self> {
-        let folder = folder_of(target);
-        if fs::metadata(target).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            bail!("{} is a device or a pipe; name an ordinary file", target.display());
-        }
-        fs::create_dir_all(folder).with_context(|| cannot_write(target))?;
-        sweep(folder);
+    /// Reserves a name beside the output, making the folder if need be.
+    pub(crate) fn new(output: &Output) -> Result<Self> {
+        let target = output.path();
+        let folder =
+            if output.is_stream() { std::env::temp_dir() } else { folder_of(target).into() };
+        fs::create_dir_all(&folder).with_context(|| cannot_write(target))?;
+        sweep(&folder);
         let stem: String = name_of(target).chars().take(40).collect();
         let path = folder.join(format!(".{stem}.{}{SUFFIX}", owner()));
-        if let Ok(mut drafts) = OPEN_DRAFTS.lock() {
-            drafts.push(path.clone());
-        }
-        Ok(Self { path, target: target.into() })
+        open_drafts().push(path.clone());
+        let mode = if output.is_stream() {
+            Some(OWNER_MAY_WRITE)
+        } else {
+            fs::metadata(target).ok().filter(|_| output.is_guarded()).map(|old| old.mode())
+        };
+        Ok(Self { path, output: output.clone(), mode })
+    }
+
+    /// A hidden folder in which to make files that [`Self::commit_files`] moves into `folder`.
+    /// It lies inside that, whose parent may be another disk, or not the user's.
+    pub(crate) fn inside(folder: &Path) -> Result<Self> {
+        let resolved = resolve(folder).with_context(|| cannot_write(folder))?;
+        ensure!(
+            resolved.is_dir() || !resolved.exists(),
+            "{} is not a folder; choose another --output",
+            folder.display()
+        );
+        let draft = Self::new(&Output::bookkeeping(&resolved.join("files")))?;
+        draft.create_folder()?;
+        Ok(draft)
+    }
+
+    /// Changes the permissions that the file ends with. Call it before [`Self::create`].
+    pub(crate) fn change_mode(&mut self, change: impl FnOnce(u32) -> u32) -> Result<()> {
+        let usual = self.create()?.metadata()?.mode();
+        fs::remove_file(&self.path)?;
+        self.mode = Some(change(self.mode.unwrap_or(usual)));
+        Ok(())
+    }
+
+    fn failed(&self) -> String {
+        cannot_write(self.output.path())
+    }
+
+    /// Keeps a private output private while it is being made.
+    fn restrict(&self) -> io::Result<()> {
+        let Some(mode) = self.mode else { return Ok(()) };
+        fs::set_permissions(&self.path, Permissions::from_mode(mode | OWNER_MAY_WRITE))
     }
 
     /// Where to write.
@@ -103,32 +154,48 @@ impl Draft {
 
     /// Creates the draft as a file.
     pub(crate) fn create(&self) -> Result<File> {
-        create_with_folders(&self.path).with_context(|| cannot_write(&self.target))
+        let created = create_with_folders(&self.path);
+        created.and_then(|file| self.restrict().map(|()| file)).with_context(|| self.failed())
     }
 
     /// Shows that a draft folder is in use: writes deep inside it do not change its age.
     pub(crate) fn keep_alive(&self) -> Result<()> {
         File::open(&self.path)
             .and_then(|folder| folder.set_modified(SystemTime::now()))
-            .with_context(|| cannot_write(&self.target))
+            .with_context(|| self.failed())
     }
 
     /// Creates the draft as a folder.
     pub(crate) fn create_folder(&self) -> Result<()> {
-        fs::create_dir(&self.path).with_context(|| cannot_write(&self.target))
+        fs::create_dir(&self.path).and_then(|()| self.restrict()).with_context(|| self.failed())
     }
 
-    /// Moves the files of a draft folder into the folder that holds it, beside what is there.
-    pub(crate) fn commit_files(self) -> Result<()> {
+    /// Moves the files of a draft [inside](Self::inside) a folder to beside what is there. None
+    /// is moved unless the guard admits them all.
+    pub(crate) fn commit_files(self, kind: &'static Kind, inputs: &[PathBuf]) -> Result<()> {
+        let folder = folder_of(&self.path);
+        let mut moves = Vec::new();
+        for file in fs::read_dir(&self.path).with_context(|| self.failed())? {
+            let file = file?;
+            moves.push((file.path(), Output::new(&folder.join(file.file_name()), kind, inputs)?));
+        }
+        // A link may lead to another disk, where a rename cannot go.
+        let (near, linked): (Vec<_>, Vec<_>) = moves
+            .into_iter()
+            .partition(|(_, output)| !output.is_stream() && folder_of(output.path()) == folder);
+        for (file, output) in linked {
+            output.write_with(|mut to| Ok(io::copy(&mut File::open(file)?, &mut to).map(drop)?))?;
+        }
         let commit = || {
             sync_tree(&self.path)?;
-            let folder = folder_of(&self.path);
-            for file in fs::read_dir(&self.path)?.collect::<io::Result<Vec<_>>>()? {
-                fs::rename(file.path(), folder.join(file.file_name()))?;
+            let _no_signals = open_drafts();
+            for (file, output) in near {
+                let mode = fs::metadata(output.path()).ok().map(|old| old.mode());
+                take_over(&file, output.path(), mode)?;
             }
             File::open(folder)?.sync_all()
         };
-        commit().with_context(|| cannot_write(&self.target))
+        commit().with_context(|| cannot_write(folder))
     }
 
     /// Runs `write` while a file of the draft is flushed behind it, so that little is left to wait for.
@@ -138,7 +205,7 @@ impl Draft {
         expected_bytes: u64,
         write: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let failed = || cannot_write(&self.target);
+        let failed = || self.failed();
         let file = &File::options().write(true).open(path).with_context(failed)?;
         // Writing to reserved blocks is a fifth faster. Not every file system can reserve.
         let _ = fallocate(file, FallocateFlags::KEEP_SIZE, 0, expected_bytes);
@@ -165,29 +232,57 @@ impl Draft {
         })
     }
 
-    /// Puts the draft on disk under its final name, in place of anything that has that name.
+    /// Puts the draft on disk under its final name, in one step.
     pub(crate) fn commit(self) -> Result<()> {
-        let displaced = Self::new(&self.target)?;
+        let target = self.output.path();
+        if self.output.is_stream() {
+            let mut stream = self.output.open_stream()?;
+            let copied =
+                File::open(&self.path).and_then(|mut file| io::copy(&mut file, &mut stream));
+            return copied.map(drop).with_context(|| self.failed());
+        }
+        sync_tree(&self.path).with_context(|| self.failed())?;
+        // Someone may have put something there while the draft was being made.
+        self.output.check()?;
         let commit = || {
-            sync_tree(&self.path)?;
-            // A rename replaces a file, but not a folder.
-            if self.path.is_dir() && self.target.exists() {
-                fs::rename(&self.target, &displaced.path)?;
-            }
-            fs::rename(&self.path, &self.target)?;
-            File::open(folder_of(&self.target))?.sync_all()
+            let _no_signals = open_drafts();
+            take_over(&self.path, target, self.mode)?;
+            File::open(folder_of(target))?.sync_all()
         };
-        commit().with_context(|| cannot_write(&self.target))
+        commit().with_context(|| self.failed())
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
         remove(&self.path);
-        if let Ok(mut drafts) = OPEN_DRAFTS.lock() {
-            drafts.retain(|path| *path != self.path);
-        }
+        open_drafts().retain(|path| *path != self.path);
     }
+}
+
+/// Gives `new` the name of `target`, and its group. An old folder ends up under `new`'s name.
+fn take_over(new: &Path, target: &Path, mode: Option<u32>) -> io::Result<()> {
+    if let Some(mode) = mode {
+        // Only a member can give a file to a group.
+        let _ = fs::metadata(target).and_then(|old| chown(new, None, Some(old.gid())));
+        fs::set_permissions(new, Permissions::from_mode(mode))?;
+    }
+    if !(new.is_dir() && target.is_dir()) {
+        return fs::rename(new, target);
+    }
+    // NFS and GPFS cannot exchange.
+    renameat_with(CWD, new, CWD, target, RenameFlags::EXCHANGE)
+        .or_else(|_| exchange_in_steps(new, target))
+}
+
+/// If a kill comes between the steps, [`sweep`] brings the old folder back.
+fn exchange_in_steps(new: &Path, target: &Path) -> io::Result<()> {
+    let aside = target.with_file_name(format!(".{}.{}{ASIDE_SUFFIX}", name_of(target), owner()));
+    fs::rename(target, &aside)?;
+    if let Err(error) = fs::rename(new, target) {
+        return fs::rename(&aside, target).and(Err(error));
+    }
+    fs::rename(&aside, new)
 }
 
 fn sync_tree(path: &Path) -> io::Result<()> {
@@ -196,14 +291,33 @@ fn sync_tree(path: &Path) -> io::Result<()> {
     if path.is_dir() { Ok(rustix::fs::syncfs(opened)?) } else { opened.sync_all() }
 }
 
-/// Writes a whole file.
-pub(crate) fn write(target: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let draft = Draft::new(target)?;
-    draft.create()?.write_all(bytes.as_ref()).with_context(|| cannot_write(target))?;
-    draft.commit()
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Writes a whole file of indented JSON.
-pub(crate) fn write_json(target: &Path, value: &impl serde::Serialize) -> Result<()> {
-    write(target, serde_json::to_string_pretty(value)? + "\n")
+    fn folder_with(path: &Path, file: &str) {
+        fs::create_dir(path).unwrap();
+        fs::write(path.join(file), "").unwrap();
+    }
+
+    #[test]
+    fn folders_are_exchanged_where_the_file_system_cannot() {
+        let root = tempfile::tempdir().unwrap();
+        let [new, target] = ["new", "target"].map(|name| root.path().join(name));
+        folder_with(&new, "b");
+        folder_with(&target, "a");
+        exchange_in_steps(&new, &target).unwrap();
+        assert!(target.join("b").exists() && new.join("a").exists());
+        assert!(exchange_in_steps(&root.path().join("absent"), &target).is_err());
+        assert!(target.join("b").exists() && entries(root.path()).count() == 2);
+    }
+
+    #[test]
+    fn a_folder_that_was_killed_while_aside_comes_back() {
+        let root = tempfile::tempdir().unwrap();
+        let dead = owner().replace(&format!("-{}-", std::process::id()), "-2147483647-");
+        folder_with(&root.path().join(format!(".t.zarr.{dead}{ASIDE_SUFFIX}")), "old");
+        sweep(root.path());
+        assert!(root.path().join("t.zarr/old").exists());
+    }
 }

@@ -1,6 +1,6 @@
 //! Zarr version 3. Small chunks suit training samples, and shards keep the files few.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
@@ -14,9 +14,10 @@ use zarrs::{
     filesystem::FilesystemStore,
 };
 
-use super::Tensor;
+use super::{Tensor, check_files, earlier_attributes};
 use crate::{
-    disk::Draft,
+    catalog::Variable,
+    disk::{self, Draft, Kind},
     store::{COORDINATES, GRID_MAPPING, Text, describe_grid_mapping},
 };
 
@@ -24,6 +25,34 @@ const MOST_CHUNK_SIDE: usize = 256;
 /// A chunk is one hour, unless the grid is so small that it would hold fewer values than this.
 const LEAST_CHUNK_VALUES: usize = 1 << 14;
 const SHARD_VALUES: usize = 17 << 20;
+
+pub(super) const KIND: Kind = Kind::folder("a Zarr export", recognise);
+
+fn recognise(folder: &Path) -> Result<bool> {
+    if earlier_attributes(&folder.join("zarr.json"), "/attributes").is_none() {
+        return Ok(false);
+    }
+    let is_own_array = |name: &str| {
+        let is_described = || {
+            let metadata = disk::read_json::<Value>(&folder.join(name).join("zarr.json"));
+            metadata.is_some_and(|array| array["attributes"]["grid_mapping"] == GRID_MAPPING)
+        };
+        name == GRID_MAPPING
+            || COORDINATES.iter().any(|(coordinate, ..)| *coordinate == name)
+            || (Variable::named(name).is_ok_and(|known| known.name == name) && is_described())
+    };
+    let arrays = disk::entries(folder).map(|path| disk::name_of(&path));
+    let arrays = arrays.filter(|name| is_own_array(name)).collect_vec();
+    check_files(folder, |path| match path {
+        ["zarr.json"] => true,
+        [array, "zarr.json"] => arrays.iter().any(|own| own == array),
+        [array, "c", indices @ ..] => {
+            arrays.iter().any(|own| own == array)
+                && indices.iter().all(|index| index.parse::<u64>().is_ok())
+        }
+        _ => false,
+    })
+}
 
 /// The shape of a chunk, and of a shard.
 fn chunking([hours, rows, columns]: [usize; 3]) -> ([usize; 3], [usize; 3]) {

@@ -1,11 +1,37 @@
 //! CSV: `site,time,<variables>`.
 
-use std::{fmt::Write as _, io::Write};
+use std::{fmt::Write as _, fs::File, io::Write, path::Path};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::{Placed, Table, table::Group};
+
+use crate::{
+    catalog::Variable,
+    disk::{self, Kind},
+};
+
+const CELL_COLUMNS: [&str; 8] =
+    ["site", "lat", "lon", "y", "x", "cell_lat", "cell_lon", "distance_km"];
+
+pub(super) const KIND: Kind = Kind::file("a CSV table", |path| {
+    let Some(columns) = header(path)?.strip_prefix("site,time,").map(String::from) else {
+        return Ok(false);
+    };
+    let is_variable = |name: &str| Variable::named(name).is_ok_and(|known| known.name == name);
+    let added = columns.split(',').filter(|name| !is_variable(name)).join(", ");
+    ensure!(added.is_empty(), "it has the column {added}, which rea6 did not write");
+    Ok(true)
+});
+
+pub(super) const CELLS: Kind =
+    Kind::file("a list of cells", |path| Ok(header(path)? == CELL_COLUMNS.join(",")));
+
+fn header(path: &Path) -> Result<String> {
+    let [start, _] = disk::ends_of(&File::open(path)?, 4096)?;
+    Ok(String::from_utf8_lossy(&start).lines().next().unwrap_or_default().into())
+}
 
 pub(super) fn write(table: &Table<'_>, out: &mut impl Write) -> Result<()> {
     let series = table.series;
@@ -42,7 +68,7 @@ pub(super) fn write(table: &Table<'_>, out: &mut impl Write) -> Result<()> {
 /// Each site's cell, its centre and the distance.
 pub(super) fn cells(sites: &[Placed]) -> Result<Vec<u8>> {
     let mut rows = csv::Writer::from_writer(Vec::new());
-    rows.write_record(["site", "lat", "lon", "y", "x", "cell_lat", "cell_lon", "distance_km"])?;
+    rows.write_record(CELL_COLUMNS)?;
     for placed in sites {
         let Placed { site, y, x, centre } = placed;
         let rounded = [

@@ -10,6 +10,7 @@ use super::{Placed, Table, header_text, table::Group, write_new};
 use crate::{
     calendar::{Hour, describe_hours, parse_period},
     catalog,
+    disk::{Kind, is_marked},
     grid::dot,
     mean::Mean,
     progress::note,
@@ -17,6 +18,9 @@ use crate::{
     store::ATTRIBUTION,
     sun::Sun,
 };
+
+pub(super) const KIND: Kind =
+    Kind::file("an EPW file", |path| is_marked(path, b"LOCATION,", "with rea6."));
 
 fn calendar_year(year: i32) -> Result<RangeInclusive<Hour>> {
     Ok(parse_period(&year.to_string())?)

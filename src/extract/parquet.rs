@@ -18,7 +18,13 @@ use parquet::{
 };
 
 use super::{Table, table::Group};
-use crate::series::Series;
+use crate::{
+    disk::{Kind, is_marked},
+    series::Series,
+};
+
+pub(super) const KIND: Kind =
+    Kind::file("a Parquet table", |path| is_marked(path, b"PAR1", "rea6_version"));
 
 /// Few enough to stay in the cache.
 const BATCH_ROWS: usize = 512;

@@ -6,7 +6,14 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Placed, Table, header_text, table::Group, write_new};
-use crate::{catalog::Variable, store::ATTRIBUTION};
+use crate::{
+    catalog::Variable,
+    disk::{Kind, is_marked},
+    store::ATTRIBUTION,
+};
+
+pub(super) const KIND: Kind =
+    Kind::file("an SEF file", |path| is_marked(path, b"SEF\t", "with rea6."));
 
 /// The units that the format's checkers expect, and the factor to them.
 fn units_of(variable: &Variable) -> (&'static str, f64) {

@@ -93,7 +93,9 @@ impl<'a> Table<'a> {
         let failed = || {
             format!("cannot write a temporary file in {}; check its free space", scratch.display())
         };
-        let mut file = tempfile::tempfile_in(scratch).with_context(failed)?;
+        let created =
+            std::fs::create_dir_all(scratch).and_then(|()| tempfile::tempfile_in(scratch));
+        let mut file = created.with_context(failed)?;
         let (mut blocks, mut offset) = (Vec::new(), 0);
         let meter = Meter::new("reading sites", series.hours.len() * series.variables.len());
         for part in series.parts() {

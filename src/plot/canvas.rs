@@ -68,7 +68,15 @@ impl Canvas {
     }
 
     pub(super) fn png(&self) -> Result<Vec<u8>> {
-        Ok(self.0.encode_png()?)
+        let mut bytes = Vec::new();
+        let mut encoder = png::Encoder::new(&mut bytes, self.0.width(), self.0.height());
+        encoder.set_color(png::ColorType::Rgba);
+        encoder.add_text_chunk("Comment".into(), super::MARK.into())?;
+        // The sheet is opaque, so its premultiplied colours are the plain ones.
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(self.0.data())?;
+        writer.finish()?;
+        Ok(bytes)
     }
 
     fn blend(&mut self, x: i32, y: i32, colour: Rgb, cover: f32) {

@@ -73,6 +73,7 @@ pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -
     let mut encoder =
         gif::Encoder::new(out, sized.width, sized.height, palette.colours.as_flattened())?;
     encoder.set_repeat(gif::Repeat::Infinite)?;
+    encoder.write_raw_extension(gif::Extension::Comment.into(), &[super::MARK.as_bytes()])?;
     let meter = Meter::new("drawing", frames);
     series.for_each_slab(variable, |first, slab| {
         let maps =

@@ -113,7 +113,7 @@ impl<'a> Inputs<'a> {
             // Unpacked, each is larger than it is now.
             least_bytes += input.path().metadata().map_or(0, |packed| packed.len());
             disk::check_room(&path, least_bytes)?;
-            let draft = Draft::new(&path)?;
+            let draft = Draft::new(&disk::Output::bookkeeping(&path))?;
             let file = draft.create()?;
             input.copy_unpacked_to(file.try_clone()?, &path);
             kept.push(Kept { draft, file, path });

@@ -5,16 +5,16 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::{Itertools, iproduct};
 
 use super::Inputs;
 use crate::{
     calendar::{Month, describe_hours, describe_months},
-    disk,
+    disk::{self, Output},
     plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
     progress::{Meter, note},
-    store::{Contents, Reader, Record, Totals, Writer},
+    store::{Contents, NETCDF, Reader, Record, Totals, Writer},
     verify,
 };
 
@@ -40,7 +40,7 @@ struct Join {
 pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<Vec<PathBuf>> {
     let months = find_months(dir, plan)?;
     let joins: Vec<Join> = if let Some(output) = &options.output {
-        vec![Join::new(dir, std::path::absolute(output)?, &months)?]
+        vec![Join::new(dir, output.clone(), &months)?]
     } else {
         let years = months
             .chunk_by(|a, b| a.record.months[0].month.year() == b.record.months[0].month.year());
@@ -50,20 +50,18 @@ pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Resul
         };
         years.map(named).try_collect()?
     };
-    let current: Vec<bool> =
-        joins.iter().map(|join| join.is_current(plan, options)).try_collect()?;
+    let outputs: Vec<_> = joins.iter().map(|join| join.output(dir, plan, options)).try_collect()?;
 
     disk::sweep(disk::folder_of(&dir.month_file(plan.months()[0])));
     let join_all = || {
-        for (join, current) in joins.iter().zip(current) {
+        for (join, output) in joins.iter().zip(outputs) {
             disk::sweep(disk::folder_of(&join.target));
-            if options.output.is_some() {
-                Inventory::remember_output(dir, &join.target)?;
+            if options.output.is_some() && !output.as_ref().is_some_and(Output::is_stream) {
+                Inventory::remember_output(dir, &disk::resolve(&join.target)?)?;
             }
-            if current {
-                note(format_args!("{} is up to date", WorkDir::shown(&join.target)));
-            } else {
-                join.write()?;
+            match output {
+                Some(output) => join.write(&output)?,
+                None => note(format_args!("{} is up to date", WorkDir::shown(&join.target))),
             }
         }
         if options.verify || options.cleanup {
@@ -141,36 +139,49 @@ impl Join {
         })
     }
 
-    /// Whether the target holds these very months already. An error if writing would lose data.
-    fn is_current(&self, plan: &Plan, options: &MergeOptions) -> Result<bool> {
-        let shown = self.target.display();
-        ensure!(!self.target.is_dir(), "{shown} is a folder; give --output a file name");
-        if options.force || !self.target.exists() {
-            return Ok(false);
-        }
-        let is_wanted = |month: Month| self.record.months.iter().any(|entry| entry.month == month);
+    /// Where to write, or `None` if the target holds these very months already.
+    fn output(&self, dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<Option<Output>> {
+        let path = disk::resolve(&self.target).with_context(|| disk::cannot_write(&self.target))?;
+        let found = path.is_file().then(|| Finished::read(&path, &plan.settings));
         let is_intact = || {
-            Contents::read(&self.target)
-                .is_ok_and(|file| file.is_uncut() && file.variables == plan.settings.variables)
+            let has_all = |file: &Contents| {
+                plan.settings.variables.iter().all(|variable| file.variables.contains(variable))
+            };
+            Contents::read(&path).is_ok_and(|file| file.is_uncut() && has_all(&file))
         };
-        let reason = match Finished::read(&self.target, &plan.settings) {
-            Ok(_) if !is_intact() => format!("another tool has cut {shown}"),
-            Ok(found) if found.record.months.iter().all(|entry| is_wanted(entry.month)) => {
-                return Ok(found.record == self.record);
+        let is_same = matches!(&found, Some(Ok(found)) if found.record == self.record);
+        if is_same && !options.force && is_intact() {
+            return Ok(None);
+        }
+        let month_files = plan.months().into_iter().map(|month| dir.month_file(month));
+        let output = Output::new(&self.target, &NETCDF, &month_files.collect_vec())?;
+        let shown = self.target.display();
+        ensure!(
+            !(output.is_stream() && (options.verify || options.cleanup)),
+            "{shown} is a device or a pipe, which cannot be verified; name a file, or leave out --verify and --cleanup"
+        );
+        let is_wanted = |month: Month| self.record.months.iter().any(|entry| entry.month == month);
+        let reason = match found.filter(|_| output.is_taken() && !options.force) {
+            None => return Ok(Some(output)),
+            Some(Ok(_)) if !is_intact() => format!("another tool has cut {shown}"),
+            Some(Ok(found)) if found.record.months.iter().all(|entry| is_wanted(entry.month)) => {
+                return Ok(Some(output));
             }
-            Ok(_) => format!("{shown} holds months that this plan lacks"),
-            Err(_) if plan.options.force && options.output.is_none() => return Ok(false),
-            Err(reason) => reason,
+            Some(Ok(_)) => format!("{shown} holds months that this plan lacks"),
+            Some(Err(_)) if plan.options.force && options.output.is_none() => {
+                return Ok(Some(output));
+            }
+            Some(Err(reason)) => reason,
         };
         bail!("{reason}; add --force to replace it, or choose another --output")
     }
 
-    fn write(&self) -> Result<()> {
+    fn write(&self, output: &Output) -> Result<()> {
         let (start, record) = (Instant::now(), &self.record);
 
         let hours = record.hours();
         let (draft, _) = Writer::draft(
-            &self.target,
+            output,
             &record.settings,
             &record.grid,
             &hours,
@@ -268,7 +279,11 @@ fn clean_up(dir: &WorkDir, plan: &Plan, joins: &[Join]) -> Result<()> {
         inputs.clean_up(entry.month)?;
         let is_target = source.canonicalize().is_ok_and(|source| targets.contains(&source));
         if *source == dir.month_file(entry.month) && !is_target && !inputs.is_protected(source) {
-            disk::remove_file(source)?;
+            // What the guard would not replace must not be removed either.
+            match Output::new(source, &NETCDF, &[]) {
+                Ok(_) => disk::remove_file(source)?,
+                Err(error) => note(format_args!("kept a month file: {error:#}")),
+            }
             let _ = std::fs::remove_dir(disk::folder_of(source));
         }
     }

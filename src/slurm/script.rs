@@ -1,8 +1,8 @@
 //! The text of the job scripts. Whatever a user typed stays one value on one line.
 
 use std::{
-    fs::{self, Permissions},
-    os::unix::fs::PermissionsExt,
+    fs,
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -11,11 +11,12 @@ use itertools::Itertools;
 
 use super::{ROME, STAGING, Stage, job_tag, snellius_partition};
 use crate::{
-    disk,
+    disk::{self, Draft, Kind, Output},
     plan::{Plan, WorkDir, shell_word},
 };
 
 const OUR_MARK: &str = "# Written by rea6 plan";
+const SCRIPT: Kind = Kind::file("a job script", |path| Ok(is_ours(path)));
 /// DWD's server answers 503 at about 94.
 const CONNECTIONS: usize = 30;
 
@@ -264,18 +265,13 @@ impl Scripts {
         let renderer = Renderer { dir, plan, options, binary };
         let mut scripts = Vec::new();
         for stage in [Stage::Task, Stage::Merge, Stage::Download] {
-            let (path, wanted) = (
-                stage.script(dir),
-                stage != Stage::Download || options.download_partition.is_some(),
-            );
-            if plan.options.force || !path.exists() || is_ours(&path) {
-                scripts.push((path, wanted.then(|| renderer.render(stage)).transpose()?));
-            } else if wanted {
-                bail!(
-                    "{} is not rea6's; move it, use another --work-dir, or add --force to replace it",
-                    path.display()
-                );
+            let path = stage.script(dir);
+            let wanted = stage != Stage::Download || options.download_partition.is_some();
+            if wanted {
+                // Asked now, so that a refusal comes before the plan is replaced.
+                Output::new(&path, &SCRIPT, &[])?;
             }
+            scripts.push((path, wanted.then(|| renderer.render(stage)).transpose()?));
         }
         Ok(Self(scripts))
     }
@@ -285,9 +281,11 @@ impl Scripts {
         fs::create_dir_all(dir.logs()).with_context(|| disk::cannot_write(&dir.logs()))?;
         for (path, text) in &self.0 {
             if let Some(text) = text {
-                disk::write(path, text)?;
-                let mode = path.metadata()?.permissions().mode();
-                fs::set_permissions(path, Permissions::from_mode(mode | 0o100))?;
+                let mut draft = Draft::new(&Output::new(path, &SCRIPT, &[])?)?;
+                draft.change_mode(|mode| mode | 0o100)?;
+                let written = draft.create()?.write_all(text.as_bytes());
+                written.with_context(|| disk::cannot_write(path))?;
+                draft.commit()?;
             } else if is_ours(path) {
                 disk::remove_file(path)?;
             }

@@ -30,7 +30,7 @@ pub(crate) struct Contents {
     pub(crate) other_units: Vec<(&'static Variable, String)>,
 }
 
-fn text(attribute: Option<netcdf::Attribute<'_>>) -> Option<String> {
+pub(super) fn text(attribute: Option<netcdf::Attribute<'_>>) -> Option<String> {
     match attribute?.value().ok()? {
         AttributeValue::Str(text) => Some(text),
         AttributeValue::Strs(texts) => texts.into_iter().next(),

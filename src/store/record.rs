@@ -127,6 +127,10 @@ impl Record {
         Self::parse(|name| file.text(name))
     }
 
+    pub(super) fn is_present(attribute: impl Fn(&str) -> Option<String>) -> bool {
+        attribute(VERSION).is_some()
+    }
+
     pub(super) fn parse(attribute: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let text = |name| {
             attribute(name)

@@ -22,6 +22,26 @@ pub(super) const DIMENSIONS: [&str; 3] = ["time", "y", "x"];
 const QUANTIZATION: &str = "quantization_info";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The global attributes that rea6 writes, beside those whose names start with `rea6_`.
+pub(super) const GLOBAL_ATTRIBUTES: [&str; 10] = [
+    "Conventions",
+    "title",
+    "institution",
+    "source",
+    "attribution",
+    "license",
+    "references",
+    "history",
+    "window",
+    "missing_hours",
+];
+
+/// Every variable that a file with these settings may have.
+pub(super) fn variable_names(settings: &Settings) -> Vec<&'static str> {
+    let data = settings.variables.iter().map(|variable| variable.name);
+    data.chain(COORDINATES.map(|(name, ..)| name)).chain([GRID_MAPPING, QUANTIZATION]).collect()
+}
+
 /// Text attributes, by name.
 pub(crate) type Text<'a> = &'a [(&'a str, &'a str)];
 

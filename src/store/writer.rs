@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::{ChunkOrigin, Record, Settings, Totals, hdf5, reader::TOTALS, schema};
 use crate::{
     calendar::Hour,
-    disk::{Draft, cannot_write, check_room},
+    disk::{Draft, Output, cannot_write, check_room},
     grid::Grid,
     timings::{Runs, timed},
 };
@@ -25,16 +25,19 @@ impl Writer<'_> {
     ///
     /// The file is not yet under its final name: the caller commits the draft.
     pub(crate) fn draft(
-        target: &Path,
+        output: &Output,
         settings: &Settings,
         grid: &Grid,
         hours: &[Hour],
         least_bytes: u64,
         fill: impl FnOnce(&Writer<'_>) -> Result<(Record, Vec<Vec<Totals>>)>,
     ) -> Result<(Draft, Record)> {
+        let target = output.path();
         let failed = || cannot_write(target);
-        check_room(target, least_bytes)?;
-        let draft = Draft::new(target)?;
+        let draft = Draft::new(output)?;
+        check_room(draft.path(), least_bytes)?;
+        // netCDF keeps the permissions of a file that is there.
+        draft.create()?;
         let open = || -> Result<_> {
             schema::define(draft.path(), settings, grid, hours)?;
             let file = hdf5::File::append(draft.path())?;
