@@ -1,10 +1,13 @@
 //! Months, hours and the names made from them.
 
-use std::{fmt, ops::RangeInclusive, str::FromStr};
+mod typed;
+
+use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+pub(crate) use typed::{parse_instant, parse_period};
 
 /// Why a year, month or time was refused.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +25,10 @@ pub enum Error {
         "'{0}' is not a time; write it year first, as in 2018, 2018-06, 2018-06-21 or 2018-06-21T12:00"
     )]
     Time(String),
+    #[error(
+        "'{0}' could be a day or a range; write a day as in 2018-06-08, and a range with --from and --to"
+    )]
+    MixedSeparators(String),
 }
 
 /// The archive's first month.
@@ -186,29 +193,6 @@ fn parse_list(
     Ok(numbers.into_iter().sorted().dedup().collect())
 }
 
-/// The hours that a typed time stands for: one hour, or a whole day, month or year.
-pub(crate) fn parse_period(text: &str) -> Result<RangeInclusive<Hour>, Error> {
-    let invalid = || Error::Time(text.into());
-    if let Ok(zoned) = DateTime::parse_from_rfc3339(text) {
-        return Hour::at(zoned.naive_utc()).map(|hour| hour..=hour).ok_or_else(invalid);
-    }
-    let fields = text.trim().trim_end_matches(['Z', 'z']).split(['-', '/', 'T', 't', ' ', ':']);
-    let fields: Vec<u32> = fields.map(str::parse).try_collect().map_err(|_| invalid())?;
-    let field = |index: usize, default: u32| fields.get(index).copied().unwrap_or(default);
-    let day = NaiveDate::from_ymd_opt(field(0, 0) as i32, field(1, 1), field(2, 1));
-    let day = day.filter(|day| (1000..=9999).contains(&day.year())).ok_or_else(invalid)?;
-    let start = day.and_hms_opt(field(3, 0), field(4, 0), field(5, 0));
-    let start = start.and_then(Hour::at).ok_or_else(invalid)?;
-    let days = match fields.len() {
-        1 => 365 + i32::from(day.leap_year()),
-        2 => i32::from(day.num_days_in_month()),
-        3 => 1,
-        4..=6 => return Ok(start..=start),
-        _ => return Err(invalid()),
-    };
-    Ok(start..=Hour(start.0 + days * 24 - 1))
-}
-
 /// The first and last of each unbroken run.
 pub(crate) fn runs<T: Copy>(
     items: impl IntoIterator<Item = T>,
@@ -296,22 +280,6 @@ mod tests {
             [("2019", "9"), ("1994", ""), ("18", ""), ("2018", "13"), ("2018", "3-1")]
         {
             assert!(select(years, months).is_err(), "{years} {months}");
-        }
-    }
-
-    #[test]
-    fn periods_cover_what_they_name() {
-        for (text, expected) in [
-            ("2016", "2016-01-01T00:00Z to 2016-12-31T23:00Z"),
-            ("2018-02", "2018-02-01T00:00Z to 2018-02-28T23:00Z"),
-            ("2018/6/21", "2018-06-21T00:00Z to 2018-06-21T23:00Z"),
-            ("2018-06-21 12:00", "2018-06-21T12:00Z"),
-            ("2018-06-21T14:00:00+02:00", "2018-06-21T12:00Z"),
-        ] {
-            assert_eq!(span(&parse_period(text).unwrap().into_inner(), " to "), expected);
-        }
-        for text in ["01/02/2018", "2018-06-21T12:30", "2018-13", ""] {
-            assert!(parse_period(text).is_err(), "{text}");
         }
     }
 }

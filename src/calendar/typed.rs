@@ -1,0 +1,97 @@
+//! Times as people type them, and as CF's time units spell their origin.
+
+use std::{ops::RangeInclusive, sync::LazyLock};
+
+use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeDelta};
+use regex::{Captures, Regex};
+
+use super::{Error, Hour};
+
+static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?xi-u) ^
+        (?<year> \d{1,4})
+        (?: (?<first_mark> [-/.]) (?<month> \d\d?)
+        (?: (?<second_mark> [-/.]) (?<day> \d\d?)
+        (?: (?: T | \x20+) (?<hour> \d\d?) (?: :(?<minute> \d\d?) (?: :(?<second> \d\d?) (?: \.0*)? )? )?
+            (?: \x20* (?: UTC | GMT)? (?<sign> [-+]) (?<offset_hours> [01]?\d) (?: :?(?<offset_minutes> [0-5]\d))? )?
+        )? )? )?
+        \x20* (?: Z | UTC | GMT)? $";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+fn utc_of(parts: &Captures<'_>) -> Option<NaiveDateTime> {
+    let number =
+        |name, default| parts.name(name).map_or(Some(default), |it| it.as_str().parse().ok());
+    let day =
+        NaiveDate::from_ymd_opt(number("year", 0)? as i32, number("month", 1)?, number("day", 1)?)?;
+    let local = day.and_hms_opt(number("hour", 0)?, number("minute", 0)?, number("second", 0)?)?;
+    let offset = 60 * number("offset_hours", 0)? + number("offset_minutes", 0)?;
+    let offset = TimeDelta::minutes(offset.into());
+    let is_west = parts.name("sign").is_some_and(|sign| sign.as_str() == "-");
+    Some(if is_west { local + offset } else { local - offset })
+}
+
+/// The UTC time at which a date, perhaps with a time and an offset, starts.
+pub(crate) fn parse_instant(text: &str) -> Option<NaiveDateTime> {
+    utc_of(&TIME.captures(text.trim())?)
+}
+
+/// The hours that a typed time stands for: one hour, or a whole day, month or year.
+pub(crate) fn parse_period(text: &str) -> Result<RangeInclusive<Hour>, Error> {
+    let invalid = || Error::Time(text.into());
+    let parts = TIME.captures(text.trim()).filter(|parts| parts["year"].len() == 4);
+    let parts = parts.ok_or_else(invalid)?;
+    let has = |name| parts.name(name).is_some();
+    if has("day") && parts["first_mark"] != parts["second_mark"] {
+        return Err(Error::MixedSeparators(text.into()));
+    }
+    let time = utc_of(&parts).ok_or_else(invalid)?;
+    let start = Hour::at(time).ok_or_else(invalid)?;
+    let hours = if has("hour") {
+        1
+    } else if has("day") {
+        24
+    } else if has("month") {
+        24 * i32::from(time.date().num_days_in_month())
+    } else {
+        24 * (365 + i32::from(time.date().leap_year()))
+    };
+    Ok(start..=Hour(start.0 + hours - 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::calendar::span;
+
+    #[test]
+    fn periods_cover_what_they_name() {
+        for (text, expected) in [
+            ("2016", "2016-01-01T00:00Z to 2016-12-31T23:00Z"),
+            ("2018-02", "2018-02-01T00:00Z to 2018-02-28T23:00Z"),
+            ("2018/6/21", "2018-06-21T00:00Z to 2018-06-21T23:00Z"),
+            ("2018-06-21 12:00", "2018-06-21T12:00Z"),
+            ("2018-06-21T14:00:00+02:00", "2018-06-21T12:00Z"),
+            ("2018-06-21T12:00+02:00", "2018-06-21T10:00Z"),
+            ("2018-06-21T12-0300", "2018-06-21T15:00Z"),
+            ("2018-06-21 17:30 +05:30", "2018-06-21T12:00Z"),
+            ("2018-06-21 12:00:00.000 UTC", "2018-06-21T12:00Z"),
+            ("2018-06-21T12:00 utc+1", "2018-06-21T11:00Z"),
+        ] {
+            assert_eq!(span(&parse_period(text).unwrap().into_inner(), " to "), expected);
+        }
+        for text in [
+            "01/02/2018",
+            "2018-06-21T12:30",
+            "2018-13",
+            "",
+            "2018-06/08",
+            "2018-06-21/22",
+            "2018-06-01-08",
+            "2016-2018",
+            "18-06-21",
+        ] {
+            assert!(parse_period(text).is_err(), "{text}");
+        }
+    }
+}
