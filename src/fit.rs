@@ -9,7 +9,6 @@ use serde_json::json;
 
 use crate::{
     calendar::{hour_runs, span},
-    catalog::Variable,
     grid::Window,
     progress::Meter,
     series::{Part, Series},
@@ -50,19 +49,14 @@ fn draws(series: &Series, seed: u64) -> Vec<Draw> {
     (0..DRAWS).map(draw).collect()
 }
 
-fn sample_part(
-    series: &Series,
-    part: &Part<'_>,
-    variable: &Variable,
-    draws: &[Draw],
-) -> Result<Vec<f64>> {
+fn sample_part(series: &Series, part: &Part<'_>, draws: &[Draw]) -> Result<Vec<f64>> {
     let Part { reader, steps, index } = part;
     let within = draws.iter().filter(|draw| (*index..index + steps.len()).contains(&draw.index));
     let origin_of =
         |draw: &&Draw| reader.layout.locate([steps.start + draw.index - index, draw.y, draw.x]).0;
     let by_chunk = within.into_group_map_by(origin_of).into_iter().collect_vec();
     let sample_chunk = |(origin, draws): &([usize; 3], Vec<&Draw>)| {
-        let (chunk, shape) = (reader.chunk(variable, *origin)?, reader.layout.shape());
+        let (chunk, shape) = (reader.chunk(*origin)?, reader.layout.shape());
         let selected = [steps, &series.window.y, &series.window.x];
         let mut values = Vec::new();
         for draw in draws {
@@ -109,10 +103,10 @@ pub(crate) fn fit(series: &Series, method: Method, seed: u64) -> Result<Artifact
     let draws = draws(series, seed);
     let mut samples = vec![Vec::new(); series.variables.len()];
     let meter = Meter::new("sampling", series.hours.len() * samples.len());
-    for part in series.parts() {
-        let part = part?;
-        for (variable, sample) in series.variables.iter().zip(&mut samples) {
-            sample.extend(sample_part(series, &part, variable, &draws)?);
+    for (variable, sample) in series.variables.iter().zip(&mut samples) {
+        for part in series.parts(variable) {
+            let part = part?;
+            sample.extend(sample_part(series, &part, &draws)?);
             meter.advance(part.steps.len());
         }
     }

@@ -1,6 +1,6 @@
 //! Finished files as one series in time, narrowed to what the user selected.
 
-use std::{ops::Range, path::PathBuf};
+use std::{collections::BTreeSet, ops::Range, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
@@ -40,7 +40,8 @@ pub(crate) struct Series {
     pub(crate) variables: Vec<&'static Variable>,
     /// Rising, without repeats.
     pub(crate) hours: Vec<Hour>,
-    parts: Vec<(usize, Range<usize>)>,
+    /// For each variable, the files and their steps that its hours come from.
+    parts: Vec<Vec<(usize, Range<usize>)>>,
 }
 
 impl Series {
@@ -58,17 +59,18 @@ impl Series {
             );
         }
         let (grid, steps) = (first.grid, select_steps(&files, selection)?);
-        let parts =
-            runs(steps.iter().map(|step| (step.file, step.index)), |a, b| b == (a.0, a.1 + 1));
-        let parts =
-            parts.into_iter().map(|(first, last)| (first.0, first.1..last.1 + 1)).collect_vec();
-        let used = parts.iter().map(|(file, _)| &files[*file]).collect_vec();
-        let variables = select_variables(&used, selection)?;
+        let used = steps.iter().map(|step| step.file).unique().map(|file| &files[file]);
+        let held = used.flat_map(|file| file.variables.clone()).collect_vec();
+        let variables = selection.variables.clone().unwrap_or_else(|| catalog::in_order(&held));
+        let mut choice = Choice::default();
+        for variable in &variables {
+            choice.add(&files, &steps, variable, &variables)?;
+        }
         let (window, clipped) =
             selection.area.as_ref().map_or(Ok((grid.whole(), None)), |area| area.window(&grid))?;
         clipped.into_iter().for_each(note);
 
-        let hours = steps.iter().map(|step| step.hour).collect_vec();
+        let hours = steps.iter().map(|step| step.hour).dedup().collect_vec();
         let holes = hours
             .iter()
             .tuple_windows()
@@ -78,14 +80,15 @@ impl Series {
         if !holes.is_empty() {
             note(format_args!("the files leave a hole: {}", describe_runs(&holes)));
         }
-        let gaps = steps.iter().filter(|step| step.is_gap).map(|step| step.hour).collect_vec();
-        if !gaps.is_empty() {
-            note(format_args!(
-                "the files record gaps, which have no values: {}",
-                describe_hours(gaps)
-            ));
+        if !choice.repeated.is_empty() {
+            let repeated = describe_hours(choice.repeated);
+            note(format_args!("the files overlap, and each hour is taken once: {repeated}"));
         }
-        let series = Self { files, grid, window, variables, hours, parts };
+        if !choice.gaps.is_empty() {
+            let gaps = describe_hours(choice.gaps);
+            note(format_args!("the files record gaps, which have no values: {gaps}"));
+        }
+        let series = Self { files, grid, window, variables, hours, parts: choice.parts };
         if series.sources().len() > 1 {
             note(format_args!(
                 "the files come from different sources: {}",
@@ -97,7 +100,8 @@ impl Series {
 
     /// What is true of each file that some hour is taken from, without repeats.
     fn of_used_files(&self, describe: impl Fn(&Contents) -> String) -> Vec<String> {
-        self.parts.iter().map(|(file, _)| describe(&self.files[*file])).sorted().dedup().collect()
+        let used = self.parts.iter().flatten().map(|(file, _)| &self.files[*file]);
+        used.map(describe).sorted().dedup().collect()
     }
 
     pub(crate) fn file_names(&self) -> Vec<String> {
@@ -124,13 +128,17 @@ impl Series {
         (self.hours[0], self.hours[self.hours.len() - 1])
     }
 
-    /// The parts in order. Each file is open only while its part is.
-    pub(crate) fn parts(&self) -> impl Iterator<Item = Result<Part<'_>>> {
+    /// The parts of a variable in order. Each file is open only while its part is.
+    pub(crate) fn parts<'a>(
+        &'a self,
+        variable: &'a Variable,
+    ) -> impl Iterator<Item = Result<Part<'a>>> {
         let mut end = 0;
-        self.parts.iter().map(move |(file, steps)| {
+        let index = self.variables.iter().position(|&selected| selected == variable);
+        index.into_iter().flat_map(|index| &self.parts[index]).map(move |(file, steps)| {
             end += steps.len();
             Ok(Part {
-                reader: Reader::open(&self.files[*file])?,
+                reader: Reader::open(&self.files[*file], variable)?,
                 steps: steps.clone(),
                 index: end - steps.len(),
             })
@@ -143,34 +151,29 @@ impl Series {
         variable: &Variable,
         mut visit: impl FnMut(usize, Array3<f32>) -> Result<()>,
     ) -> Result<()> {
-        for part in self.parts() {
+        for part in self.parts(variable) {
             let Part { reader, steps, index } = part?;
             for layer in split(&steps, reader.layout.hours) {
-                visit(
-                    index + layer.start - steps.start,
-                    reader.slab(variable, &layer, &self.window)?,
-                )?;
+                visit(index + layer.start - steps.start, reader.slab(&layer, &self.window)?)?;
             }
         }
         Ok(())
     }
 }
 
-/// A time step of a file. Of two at one hour, the lesser is read.
+/// A time step of a file.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Step {
     hour: Hour,
-    is_gap: bool,
     file: usize,
     index: usize,
 }
 
+/// Every step of every file that lies in the time asked for, by hour.
 fn select_steps(files: &[Contents], selection: &Selection) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     for (file, contents) in files.iter().enumerate() {
-        let gaps = contents.record.gaps();
-        let step =
-            |(index, &hour)| Step { hour, is_gap: gaps.binary_search(&hour).is_ok(), file, index };
+        let step = |(index, &hour)| Step { hour, file, index };
         steps.extend(contents.hours.iter().enumerate().map(step));
     }
     steps.sort_unstable();
@@ -186,59 +189,95 @@ fn select_steps(files: &[Contents], selection: &Selection) -> Result<Vec<Step>> 
         note(format_args!("of the time asked for, the files hold only {first} to {last}"));
     }
 
-    let mut repeated = Vec::new();
-    for (a, b) in steps.iter().tuple_windows().filter(|(a, b)| a.hour == b.hour) {
-        let (one, other) = (&files[a.file], &files[b.file]);
-        let origin = |file: &'_ Contents| {
-            (file.record.settings.source.clone(), file.record.settings.keep_bits)
-        };
-        ensure!(
-            a.file != b.file,
-            "{} holds {} twice; check it with `rea6 verify`",
-            one.path.display(),
-            a.hour
-        );
-        ensure!(
-            origin(one) == origin(other),
-            "{} and {} both hold {}, from different sources or with different --keep-bits; leave one out",
-            one.path.display(),
-            other.path.display(),
-            a.hour
-        );
-        repeated.push(a.hour);
-    }
-    if !repeated.is_empty() {
-        note(format_args!(
-            "the files overlap, and each hour is taken once: {}",
-            describe_hours(repeated.into_iter().dedup())
-        ));
-    }
-    steps.dedup_by_key(|step| step.hour);
     Ok(steps)
 }
 
-fn select_variables(files: &[&Contents], selection: &Selection) -> Result<Vec<&'static Variable>> {
-    let in_any = files.iter().flat_map(|file| file.variables.clone()).collect_vec();
-    let variables = selection.variables.clone().unwrap_or_else(|| catalog::in_order(&in_any));
-    for file in files {
-        let lacking =
-            variables.iter().filter(|variable| !file.variables.contains(variable)).join(", ");
-        ensure!(
-            lacking.is_empty(),
-            "{} lacks {lacking} (it has {}); ask for less, or make the months with `rea6 plan --variables {}`",
-            file.path.display(),
-            file.variables.iter().join(", "),
-            catalog::spell(&variables)
-        );
-        if let Some((variable, units)) =
-            file.other_units.iter().find(|(variable, _)| variables.contains(variable))
-        {
-            bail!(
-                "{} has {variable} in '{units}', not '{}'; give the file as rea6 made it",
-                file.path.display(),
-                variable.units
-            );
+/// Which file each variable is read from at each hour.
+#[derive(Default)]
+struct Choice {
+    parts: Vec<Vec<(usize, Range<usize>)>>,
+    /// The hours that a variable has in several files.
+    repeated: BTreeSet<Hour>,
+    gaps: BTreeSet<Hour>,
+}
+
+impl Choice {
+    fn add(
+        &mut self,
+        files: &[Contents],
+        steps: &[Step],
+        variable: &'static Variable,
+        wanted: &[&'static Variable],
+    ) -> Result<()> {
+        let holds = files.iter().map(|file| file.variables.contains(&variable)).collect_vec();
+        let gaps_of = |file: &Contents| {
+            file.record
+                .months
+                .iter()
+                .flat_map(|entry| entry.gaps(variable))
+                .collect::<BTreeSet<_>>()
+        };
+        let gaps = files.iter().map(gaps_of).collect_vec();
+        let is_gap = |step: &&Step| gaps[step.file].contains(&step.hour);
+        let mut chosen = Vec::new();
+        for at_hour in steps.chunk_by(|a, b| a.hour == b.hour) {
+            let candidates = at_hour.iter().filter(|step| holds[step.file]);
+            let Some(best) = candidates.clone().min_by_key(is_gap) else {
+                bail!(lacking(&files[at_hour[0].file], wanted));
+            };
+            for (a, b) in candidates.tuple_windows() {
+                check_repeat(files, a, b)?;
+                self.repeated.insert(best.hour);
+            }
+            self.gaps.extend(is_gap(&best).then_some(best.hour));
+            chosen.push((best.file, best.index));
         }
+        let parts = runs(chosen, |a, b| b == (a.0, a.1 + 1));
+        let parts =
+            parts.into_iter().map(|(first, last)| (first.0, first.1..last.1 + 1)).collect_vec();
+        parts.iter().try_for_each(|(file, _)| check_units(&files[*file], variable))?;
+        self.parts.push(parts);
+        Ok(())
     }
-    Ok(variables)
+}
+
+/// Two steps of one hour are interchangeable only if they were made alike.
+fn check_repeat(files: &[Contents], a: &Step, b: &Step) -> Result<()> {
+    let (one, other) = (&files[a.file], &files[b.file]);
+    ensure!(
+        a.file != b.file,
+        "{} holds {} twice; check it with `rea6 verify`",
+        one.path.display(),
+        a.hour
+    );
+    let (settings, others) = (&one.record.settings, &other.record.settings);
+    ensure!(
+        settings.source == others.source && settings.keep_bits == others.keep_bits,
+        "{} and {} both hold {}, from different sources or with different --keep-bits; leave one out",
+        one.path.display(),
+        other.path.display(),
+        a.hour
+    );
+    Ok(())
+}
+
+fn check_units(file: &Contents, variable: &Variable) -> Result<()> {
+    if let Some((_, units)) = file.other_units.iter().find(|(other, _)| *other == variable) {
+        bail!(
+            "{} has {variable} in '{units}', not '{}'; give the file as rea6 made it",
+            file.path.display(),
+            variable.units
+        );
+    }
+    Ok(())
+}
+
+fn lacking(file: &Contents, wanted: &[&'static Variable]) -> String {
+    format!(
+        "{} lacks {} (it has {}); ask for less, or make the months with `rea6 plan --variables {}`",
+        file.path.display(),
+        wanted.iter().filter(|variable| !file.variables.contains(variable)).join(", "),
+        file.variables.iter().join(", "),
+        catalog::spell(wanted)
+    )
 }

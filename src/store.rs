@@ -3,6 +3,7 @@
 //! netCDF defines a file and reads its metadata. Chunks go straight to and from HDF5, because
 //! HDF5 would compress them on one thread.
 
+mod cf;
 mod codec;
 mod contents;
 mod deflate;
@@ -17,7 +18,7 @@ mod writer;
 
 pub(crate) use codec::{Chunk, encode, round_bits};
 pub(crate) use contents::Contents;
-pub(crate) use hdf5::{configure, versions};
+pub(crate) use hdf5::{configure, is_disk_error, versions};
 pub(crate) use kind::NETCDF;
 pub(crate) use layout::{ChunkOrigin, Layout, split};
 pub(crate) use reader::Reader;

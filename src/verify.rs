@@ -18,7 +18,7 @@ use crate::{
     disk,
     grid::Direction,
     progress::Meter,
-    store::{Contents, Reader, Totals, split},
+    store::{Contents, Layout, Reader, Totals, is_disk_error, split},
 };
 
 /// How many suspects of each variable are kept to be listed. All are counted.
@@ -126,7 +126,8 @@ impl Track {
 }
 
 pub(crate) fn verify(file: &Contents, mut observer: Option<Observer<'_>>) -> Result<Verdict> {
-    let reader = Reader::open(file)?;
+    let readers: Vec<_> =
+        file.variables.iter().map(|variable| Reader::open(file, variable)).try_collect()?;
     let (cells, whole) = (file.grid.directions(), file.grid.whole());
     let new_track = |&variable| Track {
         variable,
@@ -137,12 +138,16 @@ pub(crate) fn verify(file: &Contents, mut observer: Option<Observer<'_>>) -> Res
     let mut tracks = file.variables.iter().map(new_track).collect_vec();
     let meter =
         Meter::new(format_args!("verifying {}", disk::name_of(&file.path)), file.hours.len());
-    for steps in split(&(0..file.hours.len()), reader.layout.hours) {
+    for steps in split(&(0..file.hours.len()), Layout::of(&file.grid).hours) {
         let mut global = None;
         for (index, track) in tracks.iter_mut().enumerate() {
-            let Ok(slab) = reader.slab(track.variable, &steps, &whole) else {
-                track.add_unreadable(steps.len());
-                continue;
+            let slab = match readers[index].slab(&steps, &whole) {
+                Ok(slab) => slab,
+                Err(error) if is_disk_error(&error) => return Err(error),
+                Err(_) => {
+                    track.add_unreadable(steps.len());
+                    continue;
+                }
             };
             // The catalog has GHI just before DHI.
             track.add(
@@ -158,5 +163,5 @@ pub(crate) fn verify(file: &Contents, mut observer: Option<Observer<'_>>) -> Res
         }
         meter.advance(steps.len());
     }
-    Ok(Verdict::new(file, &reader, tracks))
+    Verdict::new(file, &readers, tracks)
 }

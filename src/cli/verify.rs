@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use crate::{
-    store::Contents,
+    store::{Contents, is_disk_error},
     verify::{Outcome, Verdict, verify},
 };
 
@@ -69,6 +69,10 @@ impl Args {
         }
         for path in &self.files {
             let verdict = Contents::read(path).and_then(|file| verify(&file, None));
+            // A failing disk is no verdict on the file.
+            if verdict.as_ref().is_err_and(is_disk_error) {
+                return verdict.map(drop);
+            }
             if !verdict.as_ref().is_ok_and(|verdict| verdict.passed) {
                 failed.push(path.display());
             }

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use super::Placed;
 use crate::{
-    catalog::Variable,
     pool::for_each_ordered,
     progress::Meter,
     series::{Part, Series},
@@ -55,18 +54,13 @@ impl Group<'_> {
 }
 
 /// One site's steps after another's. Each chunk that holds a site is inflated once.
-fn read_block(
-    reader: &Reader<'_>,
-    variable: &Variable,
-    steps: &Range<usize>,
-    sites: &[Placed],
-) -> Result<Vec<f32>> {
+fn read_block(reader: &Reader<'_>, steps: &Range<usize>, sites: &[Placed]) -> Result<Vec<f32>> {
     let layout = reader.layout;
     let by_tile = (0..sites.len())
         .into_group_map_by(|&site| layout.locate([0, sites[site].y, sites[site].x]).0);
     let jobs = iproduct!(split(steps, layout.hours), &by_tile).collect_vec();
     let pick = |(layer, (tile, members)): &(Range<usize>, (&[usize; 3], &Vec<usize>))| {
-        let chunk = reader.chunk(variable, layout.locate([layer.start, tile[1], tile[2]]).0)?;
+        let chunk = reader.chunk(layout.locate([layer.start, tile[1], tile[2]]).0)?;
         let mut picked = Vec::with_capacity(members.len() * layer.len());
         for site in members.iter().map(|&site| &sites[site]) {
             let first = layout.locate([layer.start, site.y, site.x]).1;
@@ -98,14 +92,16 @@ impl<'a> Table<'a> {
         let mut file = created.with_context(failed)?;
         let (mut blocks, mut offset) = (Vec::new(), 0);
         let meter = Meter::new("reading sites", series.hours.len() * series.variables.len());
-        for part in series.parts() {
+        let parts =
+            series.variables.iter().enumerate().flat_map(|(index, variable)| {
+                series.parts(variable).map(move |part| (index, part))
+            });
+        for (variable, part) in parts {
             let Part { reader, steps, index } = part?;
             let block_hours =
                 (BLOCK_VALUES / sites.len()).max(1).next_multiple_of(reader.layout.hours);
-            for (slab, (variable, &entry)) in
-                iproduct!(split(&steps, block_hours), series.variables.iter().enumerate())
-            {
-                let values = read_block(&reader, entry, &slab, sites)?;
+            for slab in split(&steps, block_hours) {
+                let values = read_block(&reader, &slab, sites)?;
                 file.write_all(bytemuck::cast_slice(&values)).with_context(failed)?;
                 let first = index + slab.start - steps.start;
                 blocks.push(Block { variable, hours: first..first + slab.len(), offset });

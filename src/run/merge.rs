@@ -14,7 +14,7 @@ use crate::{
     disk::{self, Output},
     plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
     progress::{Meter, note},
-    store::{Contents, NETCDF, Reader, Record, Totals, Writer},
+    store::{Contents, Layout, NETCDF, Reader, Record, Totals, Writer},
     verify,
 };
 
@@ -225,26 +225,27 @@ fn copy_months(
     totals: &mut [Vec<Totals>],
 ) -> Result<()> {
     let contents = Contents::read(path)?;
-    let (reader, variables) = (Reader::open(&contents)?, &contents.record.settings.variables);
-    // Having totals also means having rea6's own chunk shape and filters.
-    let recorded: Option<Vec<_>> =
-        variables.iter().map(|variable| reader.totals(variable)).collect();
-    let Some(recorded) = recorded.filter(|_| contents.is_uncut()) else {
+    let variables = &contents.record.settings.variables;
+    let readers: Vec<_> =
+        variables.iter().map(|variable| Reader::open(&contents, variable)).try_collect()?;
+    let recorded: Option<Vec<_>> = readers.iter().map(Reader::totals).collect();
+    let is_as_written = contents.is_uncut()
+        && contents.other_units.is_empty()
+        && readers.iter().all(Reader::is_as_written);
+    let Some(recorded) = recorded.filter(|_| is_as_written) else {
         bail!(
-            "another tool has changed the axes, chunks or filters of {}; remove it and make it again",
+            "another tool has changed the axes, chunks, filters, packing or units of {}; move it away, and make its months again",
             path.display()
         );
     };
-    let tiles = reader.layout.tiles(&contents.grid.whole());
+    let layout = Layout::of(&contents.grid);
+    let tiles = layout.tiles(&contents.grid.whole());
     for month in months {
         let (from, to) =
             (contents.hours.partition_point(|&hour| hour < month.first_hour()), totals[0].len());
-        let layers = (0..month.hour_count()).step_by(reader.layout.hours);
-        for (step, tile, (index, variable)) in
-            iproduct!(layers, &tiles, variables.iter().enumerate())
-        {
-            let stored =
-                reader.stored_chunk(variable, [from + step, tile.y.start, tile.x.start])?;
+        let layers = (0..month.hour_count()).step_by(layout.hours);
+        for (step, tile, (index, reader)) in iproduct!(layers, &tiles, readers.iter().enumerate()) {
+            let stored = reader.stored_chunk([from + step, tile.y.start, tile.x.start])?;
             writer.write_chunk(index, [to + step, tile.y.start, tile.x.start], &stored)?;
         }
         for (totals, recorded) in totals.iter_mut().zip(&recorded) {

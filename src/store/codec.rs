@@ -5,7 +5,31 @@ use itertools::izip;
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
 use multiversion::multiversion;
 
-use super::deflate;
+use super::{deflate, hdf5};
+
+/// The chains of filters that rea6 undoes itself, which it can do on many threads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Filters {
+    None,
+    Deflate,
+    ShuffleThenDeflate,
+}
+
+impl Filters {
+    pub(super) fn identify(chain: &[i32]) -> Option<Self> {
+        match chain {
+            [] => Some(Self::None),
+            [hdf5::DEFLATE] => Some(Self::Deflate),
+            [hdf5::SHUFFLE, hdf5::DEFLATE] => Some(Self::ShuffleThenDeflate),
+            _ => None,
+        }
+    }
+
+    /// Those that [`encode`] applies.
+    pub(super) fn at_level(complevel: u8) -> Self {
+        if complevel == 0 { Self::None } else { Self::ShuffleThenDeflate }
+    }
+}
 
 /// Rounds to `bits` of mantissa as netCDF's BitRound does: to the nearest, halves away from zero.
 #[multiversion(targets("x86_64+avx2"))]
@@ -65,17 +89,21 @@ pub(crate) enum Chunk {
 }
 
 impl Chunk {
-    pub(super) fn decode(stored: &[u8], values: usize, complevel: u8) -> Result<Self> {
-        if complevel == 0 {
+    pub(super) fn decode(stored: Vec<u8>, values: usize, filters: Filters) -> Result<Self> {
+        let bytes = if filters == Filters::None {
             ensure!(stored.len() == 4 * values, "it has the wrong size");
-            return Ok(Self::Plain(
-                stored.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
-            ));
-        }
-        let mut planes = vec![0; 4 * values];
-        let len = Decompressor::new().zlib_decompress(stored, &mut planes).ok();
-        ensure!(len == Some(planes.len()), "it does not inflate");
-        Ok(Self::Shuffled(planes))
+            stored
+        } else {
+            let mut inflated = vec![0; 4 * values];
+            let len = Decompressor::new().zlib_decompress(&stored, &mut inflated).ok();
+            ensure!(len == Some(inflated.len()), "it does not inflate");
+            inflated
+        };
+        Ok(if filters == Filters::ShuffleThenDeflate {
+            Self::Shuffled(bytes)
+        } else {
+            Self::Plain(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
+        })
     }
 
     pub(crate) fn value(&self, index: usize) -> f32 {
@@ -108,8 +136,12 @@ mod tests {
             let values: Vec<f32> = (0..rng.usize(len / 2 + 1..=len))
                 .map(|_| f32::from_bits(rng.u32(..) & noise))
                 .collect();
-            let chunk =
-                Chunk::decode(&encode(&values, level).unwrap(), values.len(), level).unwrap();
+            let chunk = Chunk::decode(
+                encode(&values, level).unwrap(),
+                values.len(),
+                Filters::at_level(level),
+            )
+            .unwrap();
             let mut decoded = vec![0f32; values.len()];
             chunk.copy(0, &mut decoded);
             assert_eq!(

@@ -3,17 +3,37 @@
 
 use std::{
     ffi::{CStr, CString},
+    io,
     os::unix::ffi::OsStrExt,
     path::Path,
     ptr::null_mut,
 };
 
 use anyhow::{Result, anyhow, ensure};
-use hdf5_metno_sys::{LOCK, h5, h5a, h5d, h5e, h5f, h5i, h5p, h5s, h5t};
+use hdf5_metno_sys::{LOCK, h5, h5a, h5d, h5e, h5f, h5i, h5p, h5s, h5t, h5z};
+use rustix::io::Errno;
 
 use super::{ChunkOrigin, Layout};
 
 const DEFAULT: h5i::hid_t = h5p::H5P_DEFAULT;
+
+pub(super) const SHUFFLE: i32 = h5z::H5Z_FILTER_SHUFFLE;
+pub(super) const DEFLATE: i32 = h5z::H5Z_FILTER_DEFLATE;
+
+/// What the system says when a disk or a file server fails, whatever the file holds.
+const DISK_ERRORS: [Errno; 9] = [
+    Errno::IO,
+    Errno::STALE,
+    Errno::TIMEDOUT,
+    Errno::NOTCONN,
+    Errno::ACCESS,
+    Errno::MFILE,
+    Errno::NOSPC,
+    Errno::DQUOT,
+    Errno::FBIG,
+];
+pub(super) const DISK_ADVICE: &str =
+    "the file may be sound, so check the disk and your access to it, and try again";
 
 // In HDF5 since 1.10.2, but not among the crate's bindings.
 unsafe extern "C" {
@@ -57,12 +77,40 @@ pub(super) fn silence() {
     unsafe { h5e::H5Eset_auto2(h5e::H5E_DEFAULT, None, null_mut()) };
 }
 
+/// Whether the system failed, as opposed to the file being at fault.
+pub(crate) fn is_disk_error(error: &anyhow::Error) -> bool {
+    let codes = error.chain().filter_map(|cause| Errno::from_io_error(cause.downcast_ref()?));
+    codes.into_iter().any(|code| DISK_ERRORS.contains(&code))
+}
+
+/// Runs calls into HDF5 or netCDF. Neither tells a failing disk from a damaged file, but `errno` does.
+pub(super) fn with_cause<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    silence();
+    errno::set_errno(errno::Errno(0));
+    work().map_err(|error| {
+        let cause = anyhow::Error::new(io::Error::last_os_error());
+        if is_disk_error(&cause) && !is_disk_error(&error) { cause } else { error }
+    })
+}
+
+/// Opens a file by its resolved path, since netCDF would fetch a name that looks like a URL.
+pub(super) fn open_netcdf(path: &Path) -> Result<netcdf::File> {
+    with_cause(|| Ok(netcdf::open(path.canonicalize()?)?))
+}
+
+/// Whether this HDF5 can undo a filter.
+pub(super) fn has_filter(filter: i32) -> bool {
+    // SAFETY: any number may be asked about.
+    call("find a filter", || unsafe { h5z::H5Zfilter_avail(filter) }).is_ok_and(|found| found > 0)
+}
+
 /// Makes one call under the lock, and turns a negative result into an error.
 fn call<T: Copy + Into<i64>>(action: &str, function: impl FnOnce() -> T) -> Result<T> {
     let _lock = LOCK.lock();
-    silence();
-    let result = function();
-    if result.into() < 0 { Err(anyhow!("HDF5 cannot {action}")) } else { Ok(result) }
+    with_cause(|| {
+        let result = function();
+        if result.into() < 0 { Err(anyhow!("HDF5 cannot {action}")) } else { Ok(result) }
+    })
 }
 
 /// An open HDF5 object of any kind.
@@ -142,20 +190,50 @@ impl File {
     }
 }
 
-/// A variable. Every method but [`Self::has_layout`] relies on its having three dimensions.
+/// How a variable lies on disk.
+pub(super) struct Storage {
+    /// `None` unless it is little-endian float32, in chunks of three dimensions.
+    pub(super) layout: Option<Layout>,
+    /// In the order in which they were applied.
+    pub(super) filters: Vec<i32>,
+}
+
+/// A variable. The methods on chunks rely on its having three dimensions.
 pub(super) struct Dataset(Id);
 
 impl Dataset {
-    /// Whether the chunks have this shape and pass through this many filters.
-    pub(super) fn has_layout(&self, layout: &Layout, filters: i32) -> Result<bool> {
+    pub(super) fn storage(&self) -> Result<Storage> {
+        const ACTION: &str = "read how a variable is stored";
         let mut shape = [0; 3];
-        // SAFETY: the ids are live, and HDF5 writes at most the three extents asked for.
+        // SAFETY: the ids are live, HDF5 writes at most the three extents asked for, and it
+        // passes over the null pointers to what is not asked of a filter.
         unsafe {
-            let properties = Id(call("read a layout", || h5d::H5Dget_create_plist(self.0.0))?);
-            let rank =
-                call("read a layout", || h5p::H5Pget_chunk(properties.0, 3, shape.as_mut_ptr()))?;
-            let found = call("read a layout", || h5p::H5Pget_nfilters(properties.0))?;
-            Ok(rank == 3 && shape == layout.shape().map(|len| len as u64) && found == filters)
+            let properties = Id(call(ACTION, || h5d::H5Dget_create_plist(self.0.0))?);
+            let number_type = Id(call(ACTION, || h5d::H5Dget_type(self.0.0))?);
+            let is_float = call(ACTION, || h5t::H5Tequal(number_type.0, *h5t::H5T_IEEE_F32LE))? > 0;
+            let rank = call(ACTION, || h5p::H5Pget_chunk(properties.0, 3, shape.as_mut_ptr())).ok();
+            let filter = |index: i32| {
+                let (flags, count, values) = (null_mut(), null_mut(), null_mut());
+                let (name, config) = (null_mut(), null_mut());
+                call(ACTION, || {
+                    h5p::H5Pget_filter2(
+                        properties.0,
+                        index as u32,
+                        flags,
+                        count,
+                        values,
+                        0,
+                        name,
+                        config,
+                    )
+                })
+            };
+            let count = call(ACTION, || h5p::H5Pget_nfilters(properties.0))?;
+            let [hours, rows, columns] = shape.map(|len| len as usize);
+            Ok(Storage {
+                layout: (is_float && rank == Some(3)).then_some(Layout { hours, rows, columns }),
+                filters: (0..count).map(filter).collect::<Result<_>>()?,
+            })
         }
     }
 
@@ -182,7 +260,12 @@ impl Dataset {
         call("write a chunk", write).map(drop)
     }
 
-    pub(super) fn read_chunk(&self, origin: ChunkOrigin, most_bytes: usize) -> Result<Vec<u8>> {
+    /// `None` if the chunk was stored without one of the variable's filters.
+    pub(super) fn read_chunk(
+        &self,
+        origin: ChunkOrigin,
+        most_bytes: usize,
+    ) -> Result<Option<Vec<u8>>> {
         let origin = origin.map(|index| index as u64);
         let (mut len, mut skipped_filters) = (0, 0);
         let _lock = LOCK.lock();
@@ -206,8 +289,7 @@ impl Dataset {
             })?;
             stored.set_len(len as usize);
         }
-        ensure!(skipped_filters == 0, "it skips a filter");
-        Ok(stored)
+        Ok((skipped_filters == 0).then_some(stored))
     }
 
     /// Stores words as an attribute of bit fields, a type that netCDF passes over in silence.

@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::{
     Record,
-    contents::text,
+    cf::text,
+    hdf5,
     schema::{GLOBAL_ATTRIBUTES, GRID_MAPPING, variable_names},
 };
 use crate::disk::{self, Kind};
@@ -20,9 +21,11 @@ const TOOL_STAMPS: [&str; 5] =
     ["CDI", "CDO", "NCO", "nco_openmp_thread_number", "cdo_openmp_thread_number"];
 
 fn recognise(path: &Path) -> Result<bool> {
-    let Ok(file) = netcdf::open(path) else {
+    let file = match hdf5::open_netcdf(path) {
+        Ok(file) => file,
+        Err(error) if hdf5::is_disk_error(&error) => return Err(error),
         // A damaged file, which is only good for making again.
-        return disk::is_marked(path, HDF5_SIGNATURE, GRID_MAPPING);
+        Err(_) => return disk::is_marked(path, HDF5_SIGNATURE, GRID_MAPPING),
     };
     let attribute = |name: &str| text(file.attribute(name));
     if !Record::is_present(attribute) {

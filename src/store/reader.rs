@@ -1,12 +1,14 @@
 //! Reads the values of a finished file, inflating on the calling threads.
 
-use std::ops::Range;
+use std::{ops::Range, sync::OnceLock};
 
-use anyhow::{Context, Result};
-use ndarray::{Array3, ArrayViewMut3, Axis};
+use anyhow::{Context, Result, bail};
+use ndarray::{Array3, ArrayView3, ArrayViewMut3, Axis, Slice};
 use rayon::prelude::*;
 
-use super::{Chunk, ChunkOrigin, Contents, Layout, Totals, contents::number, hdf5, layout::split};
+use super::{
+    Chunk, ChunkOrigin, Contents, Layout, Totals, cf::Packing, codec::Filters, hdf5, layout::split,
+};
 use crate::{
     catalog::Variable,
     grid::Window,
@@ -16,79 +18,140 @@ use crate::{
 /// A group would make CDO warn, a variable would show in xarray, and text would flood `ncdump -h`.
 pub(super) const TOTALS: &str = "rea6_hourly_totals";
 
-enum Backend {
-    /// The file as rea6 wrote it: one dataset for each of the contents' variables.
-    Direct(Vec<hdf5::Dataset>),
-    /// A file that another tool has written anew, in chunks and filters of its own.
-    Library(netcdf::File),
-}
-
+/// One variable of a file.
 pub(crate) struct Reader<'a> {
     contents: &'a Contents,
-    backend: Backend,
+    variable: &'a Variable,
+    packing: &'a Packing,
+    /// `None` in a classic NetCDF file.
+    dataset: Option<hdf5::Dataset>,
+    /// `Some` if the chunks are in a form that rea6 decodes itself. netCDF reads any other.
+    filters: Option<Filters>,
+    library: OnceLock<netcdf::File>,
     pub(crate) layout: Layout,
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn open(contents: &'a Contents) -> Result<Self> {
-        let grid = &contents.grid;
-        let layout = Layout::of(grid);
-        if let Some(datasets) = direct_datasets(contents, &layout) {
-            return Ok(Self { contents, backend: Backend::Direct(datasets), layout });
-        }
-        let file = netcdf::open(contents.path.canonicalize()?)
-            .with_context(|| contents.path.display().to_string())?;
-        let layout = Layout { rows: grid.y.len, columns: grid.x.len, ..layout };
-        Ok(Self { contents, backend: Backend::Library(file), layout })
-    }
-
-    fn dataset(&self, variable: &Variable) -> Option<&hdf5::Dataset> {
-        let Backend::Direct(datasets) = &self.backend else { return None };
-        datasets.get(self.contents.variables.iter().position(|&held| held == variable)?)
+    pub(crate) fn open(contents: &'a Contents, variable: &'a Variable) -> Result<Self> {
+        let open = || {
+            let index = contents.variables.iter().position(|&held| held == variable);
+            let packing = &contents.packings[index.context("it has no such variable")?];
+            let dataset = match hdf5::File::open(&contents.path) {
+                Ok(file) => Some(file.dataset(variable.name)?),
+                Err(error) if hdf5::is_disk_error(&error) => return Err(error),
+                Err(_) => None,
+            };
+            let storage = dataset.as_ref().map(hdf5::Dataset::storage).transpose()?;
+            let mut chain = storage.iter().flat_map(|storage| &storage.filters);
+            if let Some(filter) = chain.find(|&&filter| !hdf5::has_filter(filter)) {
+                bail!(
+                    "it needs HDF5's filter {filter}, which is not installed; set HDF5_PLUGIN_PATH, or have the tool that wrote it use zlib"
+                );
+            }
+            let grid = &contents.grid;
+            let direct = storage.filter(|_| packing.is_plain()).and_then(|storage| {
+                let layout = storage.layout.filter(|layout| layout.suits(grid));
+                layout.zip(Filters::identify(&storage.filters))
+            });
+            let (layout, filters) = direct.unzip();
+            let maps = Layout { rows: grid.y.len, columns: grid.x.len, ..Layout::of(grid) };
+            let layout = layout.unwrap_or(maps);
+            Ok(Self {
+                contents,
+                variable,
+                packing,
+                dataset,
+                filters,
+                library: OnceLock::new(),
+                layout,
+            })
+        };
+        open().with_context(|| format!("cannot read {variable} in {}", contents.path.display()))
     }
 
     /// The totals that the conversion recorded, unless another tool has dropped them.
-    pub(crate) fn totals(&self, variable: &Variable) -> Option<Vec<Totals>> {
-        let words = self.dataset(variable)?.read_hidden(TOTALS).ok()?;
+    pub(crate) fn totals(&self) -> Option<Vec<Totals>> {
+        let words = self.dataset.as_ref()?.read_hidden(TOTALS).ok()?;
         let totals: Vec<_> = words.as_chunks().0.iter().copied().map(Totals::from_words).collect();
         (totals.len() == self.contents.hours.len()).then_some(totals)
     }
 
-    fn damaged(&self, variable: &Variable, [step, y, x]: ChunkOrigin) -> String {
-        let (path, hour) = (self.contents.path.display(), self.contents.hours[step]);
-        format!(
-            "{path} is damaged, and its month must be made again: the chunk of {variable} at {hour}, y {y}, x {x}"
-        )
+    /// Whether its chunks mean the same in a new file with the same settings.
+    pub(crate) fn is_as_written(&self) -> bool {
+        self.layout == Layout::of(&self.contents.grid)
+            && self.filters == Some(Filters::at_level(self.contents.record.settings.complevel))
     }
 
-    /// A chunk as it lies on disk.
-    pub(crate) fn stored_chunk(&self, variable: &Variable, origin: ChunkOrigin) -> Result<Vec<u8>> {
-        let read = || {
-            let dataset = self.dataset(variable).context("another tool has rewritten it")?;
-            dataset.read_chunk(origin, 8 * self.layout.values() + 1024)
-        };
-        timed("read HDF5", Runs::Alone, read).with_context(|| self.damaged(variable, origin))
-    }
-
-    pub(crate) fn chunk(&self, variable: &Variable, origin: ChunkOrigin) -> Result<Chunk> {
-        let chunk = if let Backend::Library(file) = &self.backend {
-            let end = self.contents.hours.len().min(origin[0] + self.layout.hours);
-            read_maps(file, variable, origin[0]..end).map(Chunk::Plain)
+    fn explain(&self, error: anyhow::Error, [step, y, x]: ChunkOrigin) -> anyhow::Error {
+        let path = self.contents.path.display();
+        let place = format!("{} at {}, y {y}, x {x}", self.variable, self.contents.hours[step]);
+        let context = if hdf5::is_disk_error(&error) {
+            format!("cannot read {place} from {path}; {}", hdf5::DISK_ADVICE)
         } else {
-            let (stored, level) =
-                (self.stored_chunk(variable, origin)?, self.contents.record.settings.complevel);
-            timed("inflate", Runs::OnPool, || Chunk::decode(&stored, self.layout.values(), level))
+            format!("{path} is damaged, and its month must be made again: the chunk of {place}")
         };
-        chunk.with_context(|| self.damaged(variable, origin))
+        error.context(context)
+    }
+
+    /// A chunk as it lies on disk, if it passed through all of [`Self::filters`].
+    fn filtered_chunk(&self, origin: ChunkOrigin) -> Result<Option<(Vec<u8>, Filters)>> {
+        let Some((dataset, filters)) = self.dataset.as_ref().zip(self.filters) else {
+            return Ok(None);
+        };
+        let read = || dataset.read_chunk(origin, 8 * self.layout.values() + 1024);
+        Ok(timed("read HDF5", Runs::Alone, read)?.map(|stored| (stored, filters)))
+    }
+
+    /// A chunk of a variable that [is as written](Self::is_as_written), for a copy.
+    pub(crate) fn stored_chunk(&self, origin: ChunkOrigin) -> Result<Vec<u8>> {
+        let read = || match self.filtered_chunk(origin)? {
+            Some((stored, _)) => Ok(stored),
+            None => super::encode(
+                &self.read_by_library(origin)?,
+                self.contents.record.settings.complevel,
+            ),
+        };
+        read().map_err(|error| self.explain(error, origin))
+    }
+
+    pub(crate) fn chunk(&self, origin: ChunkOrigin) -> Result<Chunk> {
+        let read = || match self.filtered_chunk(origin)? {
+            Some((stored, filters)) => timed("inflate", Runs::OnPool, || {
+                Chunk::decode(stored, self.layout.values(), filters)
+            }),
+            None => self.read_by_library(origin).map(Chunk::Plain),
+        };
+        read().map_err(|error| self.explain(error, origin))
+    }
+
+    /// The values of a chunk, with NaN beyond the ends of the axes.
+    fn read_by_library(&self, origin: ChunkOrigin) -> Result<Vec<f32>> {
+        let Contents { path, hours, grid, .. } = self.contents;
+        let file = if let Some(file) = self.library.get() {
+            file
+        } else {
+            let opened = hdf5::open_netcdf(path)?;
+            self.library.get_or_init(|| opened)
+        };
+        let (shape, ends) = (self.layout.shape(), [hours.len(), grid.y.len, grid.x.len]);
+        let lens: [usize; 3] =
+            std::array::from_fn(|axis| shape[axis].min(ends[axis] - origin[axis]));
+        let stored: Vec<f64> = hdf5::with_cause(|| {
+            let variable = file.variable(self.variable.name).context("it is missing")?;
+            Ok(variable.get_values((origin, lens))?)
+        })?;
+        let mut chunk = Array3::from_elem(shape, f32::NAN);
+        chunk.slice_each_axis_mut(|axis| Slice::from(..lens[axis.axis.index()])).zip_mut_with(
+            &ArrayView3::from_shape(lens, &stored)?,
+            |value, &stored| {
+                *value = self.packing.unpack(stored) as f32;
+            },
+        );
+        Ok(chunk.into_raw_vec_and_offset().0)
     }
 
     /// Some time steps of a window. Each chunk is inflated once, in parallel.
-    pub(crate) fn slab(
-        &self,
-        variable: &Variable,
-        steps: &Range<usize>,
-        window: &Window,
-    ) -> Result<Array3<f32>> {
+    pub(crate) fn slab(&self, steps: &Range<usize>, window: &Window) -> Result<Array3<f32>> {
         let mut slab = Array3::zeros((steps.len(), window.y.len(), window.x.len()));
         let mut parts = vec![([0; 3], slab.view_mut())];
         for (axis, (range, step)) in
@@ -102,7 +165,7 @@ impl<'a> Reader<'a> {
         }
         parts.into_par_iter().try_for_each(|(first, mut view)| -> Result<()> {
             let (origin, start) = self.layout.locate(first);
-            let chunk = self.chunk(variable, origin)?;
+            let chunk = self.chunk(origin)?;
             for (hour, mut map) in view.outer_iter_mut().enumerate() {
                 for (y, mut row) in map.outer_iter_mut().enumerate() {
                     let start = start + (hour * self.layout.rows + y) * self.layout.columns;
@@ -130,33 +193,4 @@ fn cut_view<'v>(
         parts.push((first, part));
     }
     parts
-}
-
-/// Only a file that still has its totals is known to have rea6's own filters.
-fn direct_datasets(contents: &Contents, layout: &Layout) -> Option<Vec<hdf5::Dataset>> {
-    let file = hdf5::File::open(&contents.path).ok()?;
-    let filters = if contents.record.settings.complevel == 0 { 0 } else { 2 };
-    let open = |variable: &&Variable| {
-        let dataset = file.dataset(variable.name).ok()?;
-        (dataset.has_layout(layout, filters).ok()? && dataset.read_hidden(TOTALS).is_ok())
-            .then_some(dataset)
-    };
-    contents.variables.iter().map(open).collect()
-}
-
-fn read_maps(file: &netcdf::File, variable: &Variable, steps: Range<usize>) -> Result<Vec<f32>> {
-    hdf5::silence();
-    let stored = file.variable(variable.name).context("it is missing")?;
-    let missing =
-        ["_FillValue", "missing_value"].map(|name| number(&stored, name).map(|value| value as f32));
-    let (scale, offset) = (number(&stored, "scale_factor"), number(&stored, "add_offset"));
-    let mut values: Vec<f32> = stored.get_values((steps, .., ..))?;
-    for value in &mut values {
-        if missing.contains(&Some(*value)) {
-            *value = f32::NAN;
-        } else if scale.is_some() || offset.is_some() {
-            *value = (f64::from(*value) * scale.unwrap_or(1.0) + offset.unwrap_or(0.0)) as f32;
-        }
-    }
-    Ok(values)
 }

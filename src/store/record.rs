@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::hdf5;
+use super::{cf, hdf5};
 use crate::{
     calendar::{Hour, Month},
     catalog::{Attribute, Variable},
@@ -124,7 +124,12 @@ impl Record {
     /// Reads only the record, which is many times quicker than opening the file as NetCDF.
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let file = hdf5::File::open(path)?;
-        Self::parse(|name| file.text(name))
+        // Other tools store text in forms that only netCDF reads.
+        Self::parse(|name| file.text(name)).or_else(|_| {
+            drop(file);
+            let file = hdf5::open_netcdf(path)?;
+            hdf5::with_cause(|| Self::parse(|name| cf::text(file.attribute(name))))
+        })
     }
 
     pub(super) fn is_present(attribute: impl Fn(&str) -> Option<String>) -> bool {

@@ -18,6 +18,8 @@ pub(crate) const TITLE: &str = "COSMO-REA6 regional reanalysis, hourly";
 pub(crate) const CITATION: &str = "Bollmeyer et al. (2015), Towards a high-resolution regional reanalysis for the \
     European CORDEX domain, Q. J. R. Meteorol. Soc. 141, 1-15, doi:10.1002/qj.2486";
 pub(crate) const GRID_MAPPING: &str = "rotated_pole";
+/// The attributes of the grid mapping that hold the pole's latitude and longitude.
+pub(super) const POLE: [&str; 2] = ["grid_north_pole_latitude", "grid_north_pole_longitude"];
 pub(super) const DIMENSIONS: [&str; 3] = ["time", "y", "x"];
 const QUANTIZATION: &str = "quantization_info";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -107,7 +109,7 @@ pub(crate) fn describe(variable: &Variable) -> [(&'static str, &'static str); 7]
 pub(crate) fn describe_grid_mapping(grid: &Grid) -> (Text<'static>, [(&'static str, f64); 2]) {
     (
         &[("grid_mapping_name", "rotated_latitude_longitude")],
-        [("grid_north_pole_latitude", grid.pole.lat), ("grid_north_pole_longitude", grid.pole.lon)],
+        [(POLE[0], grid.pole.lat), (POLE[1], grid.pole.lon)],
     )
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -9,7 +10,7 @@ use super::{Suspect, Track, physics};
 use crate::{
     calendar::{Hour, Month, describe_hours},
     catalog::Variable,
-    store::{Contents, MonthRecord, Reader, Totals},
+    store::{Contents, MonthRecord, Reader, Totals, is_disk_error},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -85,11 +86,16 @@ pub(crate) struct Verdict {
 }
 
 impl Verdict {
-    pub(super) fn new(file: &Contents, reader: &Reader<'_>, mut tracks: Vec<Track>) -> Self {
+    pub(super) fn new(
+        file: &Contents,
+        readers: &[Reader<'_>],
+        mut tracks: Vec<Track>,
+    ) -> Result<Self> {
         let misplaced = match file.misplaced_cell() {
             Ok(cell) => cell.map(|(y, x)| {
                 format!("latitude and longitude do not fit the grid mapping at y {y}, x {x}")
             }),
+            Err(error) if is_disk_error(&error) => return Err(error),
             Err(error) => Some(format!("the coordinates cannot be read: {error:#}")),
         };
         let steps_by_month =
@@ -100,13 +106,13 @@ impl Verdict {
         let uncut = file.is_uncut();
 
         let mut verdicts = Vec::new();
-        for track in &mut tracks {
+        for (track, reader) in tracks.iter_mut().zip(readers) {
             physics::mark_frozen(
                 track.variable,
                 file.record.settings.keep_bits,
                 &mut track.findings,
             );
-            let recorded = reader.totals(track.variable);
+            let recorded = reader.totals();
             for &month in &months {
                 let steps = steps_by_month.get(&month).map_or(&[][..], Vec::as_slice);
                 let record = file.record.months.iter().find(|entry| entry.month == month);
@@ -139,14 +145,14 @@ impl Verdict {
             .iter()
             .flat_map(Entry::checks)
             .all(|(_, check)| check.outcome != Outcome::Fail);
-        Self {
+        Ok(Self {
             file: file.path.clone(),
             passed,
             value_count: totals.map(|totals| totals.count).sum(),
             suspect_count: verdicts.iter().filter_map(|entry| entry.suspects).sum(),
             suspects: tracks.into_iter().flat_map(|track| track.suspects).collect(),
             verdicts,
-        }
+        })
     }
 
     /// Each note as a line, with the outcome of its check.
