@@ -43,6 +43,7 @@ FORMS = {
     "product_section_lengths": lambda h: {"product_length": [28, 52, 54][h % 3]},
     "vertical_parameters": lambda h: {"vertical": 45 * (h % 2)},
     "indicator_13": lambda h: {"indicator": 13},
+    "indicator_1": lambda h: {"indicator": 1},
     "forecast_steps": lambda h: {"p1": h % 6 + 1, "indicator": 13 * (h % 2)},
     "level_type_1": lambda h: {"level_type": 1, "level": 2 * (h % 2)},
     "wmo_tables": lambda h: {"table": h % 3 + 1},
@@ -141,6 +142,15 @@ def test_negative_irradiance_is_zero_before_summing_and_counted(rea6, source):
     ours = load(rea6.make(source, "--variables", "GHI,DHI"))
     assert_array_equal(ours.GHI[:7, 0, 0], ours.DHI[:7, 0, 0])
     assert inputs_of(ours)["SWDIRS_RAD"]["negative_values_set_to_zero"] == 7
+
+
+@pytest.mark.parametrize("attribute", ["SWDIRS_RAD", "SWDIFDS_RAD"])
+def test_radiation_with_indicator_1_is_a_mean(rea6, source, attribute):
+    for name in ["SWDIRS_RAD", "SWDIFDS_RAD"]:
+        form = {"indicator": int(name == attribute)}
+        gribs.write(source, name, gribs.month(name, lambda _, form=form: form))
+    rea6.plan(source, "--variables", "GHI")
+    assert "a mean" in (error := rea6.fails("task", 1)) and attribute in error
 
 
 def packed(form=lambda _: {}, attribute="T_2M", **options):

@@ -31,9 +31,15 @@ fn is_level((kind, level): (i64, i64), attribute: Attribute) -> bool {
     same_kind || (attribute == Attribute::T_2M && kind == SURFACE)
 }
 
-/// DWD's own indicator 13 is an analysis if P2 is 0, and otherwise a mean.
-fn is_instant((indicator, p2): (u8, u8)) -> bool {
-    matches!((indicator, p2), (0 | 1 | 10, _) | (13, 0))
+/// DWD's own indicator 13 is an analysis if P2 is 0, and otherwise a mean. Indicator 1 is an
+/// analysis too, except for the radiation, where DWD's tables read it as a mean.
+fn is_instant((indicator, p2): (u8, u8), attribute: Attribute) -> bool {
+    matches!((indicator, p2), (0 | 10, _) | (13, 0))
+        || (indicator == 1 && !is_irradiance(attribute))
+}
+
+fn is_irradiance(attribute: Attribute) -> bool {
+    matches!(attribute, Attribute::SWDIFDS_RAD | Attribute::SWDIRS_RAD)
 }
 
 /// The message's hour and grid if it is this attribute in this month, or else all that is wrong.
@@ -64,7 +70,7 @@ pub(crate) fn identify(
             "it is on the wrong level: {name} {level} (type {kind}), where {attribute} has level {wanted} (type {wanted_kind})"
         ));
     }
-    if !is_instant(message.time_range()) {
+    if !is_instant(message.time_range(), attribute) {
         let (indicator, p2) = message.time_range();
         faults.push(format!(
             "it holds a mean or sum over time (time range indicator {indicator}, P2 {p2}), not an instant"
@@ -113,7 +119,7 @@ pub(crate) fn accepted_shift(attribute: Attribute, grid: &Grid, common: &Grid) -
 #[multiversion(targets("x86_64+avx2"))]
 pub(crate) fn zero_negative_irradiance(attribute: Attribute, values: &mut [f64]) -> u64 {
     let mut count = 0;
-    if matches!(attribute, Attribute::SWDIFDS_RAD | Attribute::SWDIRS_RAD) {
+    if is_irradiance(attribute) {
         for value in values {
             count += u64::from(*value < 0.0);
             *value = if *value < 0.0 { 0.0 } else { *value };
