@@ -16,7 +16,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 pub use input::Input;
-pub(crate) use input::{BadInput, Stream};
+pub(crate) use input::{BadInput, Defect, Stream};
 use itertools::Itertools;
 use tile::{EncodedTile, Layer, Recipe};
 

@@ -6,12 +6,16 @@ mod frame;
 mod header;
 pub(crate) mod irregularities;
 
-pub(crate) use codes::version as eccodes_version;
+pub(crate) use codes::{on_abort as on_eccodes_abort, version as eccodes_version};
 pub(crate) use field::Field;
 pub(crate) use frame::{Message, read_message};
 pub(crate) use header::{Header, HeaderReader};
 
 use crate::grid::MAX_CELLS;
+
+/// What to do when ecCodes fails on a sound header.
+pub(crate) const ECCODES_ADVICE: &str =
+    "check the ecCodes installation, and ECCODES_DEFINITION_PATH";
 
 /// Why a message could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -30,9 +34,7 @@ pub(crate) enum Error {
     GridSize { columns: i64, rows: i64 },
     #[error("it uses {0}, which COSMO-REA6 does not")]
     Unsupported(&'static str),
-    #[error(
-        "ecCodes cannot read {0} from its header; if the file is sound, check the ecCodes installation"
-    )]
+    #[error("ecCodes cannot read {0} from a sound header")]
     Key(String),
 }
 

@@ -12,7 +12,7 @@ pub(crate) use merge::{MergeOptions, merge};
 
 use crate::{
     calendar::{Month, describe_months},
-    convert::{BadInput, convert_to_draft},
+    convert::{BadInput, Defect, convert_to_draft},
     disk::{self, Draft, Output},
     plan::{Attempt, Inventory, MonthState, Plan, Work, WorkDir},
     progress::note,
@@ -98,8 +98,10 @@ impl<'a> Runner<'a> {
                 Ok(draft) => return inputs.finish_keeping(kept).map(|()| draft),
                 Err(error) => error,
             };
-            let damaged =
-                error.downcast_ref::<BadInput>().filter(|bad| bad.damaged).map(|bad| bad.attribute);
+            let damaged = error
+                .downcast_ref::<BadInput>()
+                .filter(|bad| bad.defect == Defect::Damaged)
+                .map(|bad| bad.attribute);
             replace = damaged.filter(|attribute| {
                 !distrusted.contains(attribute) && inputs.can_replace(*attribute, month)
             });

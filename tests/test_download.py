@@ -3,6 +3,7 @@ import os
 import resource
 import shutil
 
+import gribs
 import pytest
 from conftest import Rea6, synth
 from judges import assert_same_values, load
@@ -58,6 +59,30 @@ def test_a_file_that_is_corrupt_on_the_server_is_fetched_only_twice(rea6, data):
     with scripted(data[:9000] + b"x" + data[9001:]) as server:
         rea6.plan(server.url, *ONLY_T)
         assert "corrupt" in rea6.fails("task", 1) and len(server.seen) == 2
+
+
+def complex_packing(message):
+    flags = 8 + 28 + 42 + 3
+    return message[:flags] + bytes([message[flags] | 0x40]) + message[flags + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [(complex_packing, "simple packing"), (lambda m: m[:7] + b"\2" + m[8:], "edition 2")],
+)
+def test_an_unsupported_form_is_not_fetched_again(rea6, change, words):
+    with scripted(bz2.compress(b"".join(map(change, gribs.month("T_2M"))))) as server:
+        rea6.plan(server.url, *ONLY_T)
+        assert words in rea6.fails("task", 1) and len(server.seen) == 1
+
+
+@pytest.mark.parametrize("boot", ["", "not a definition"])
+def test_a_broken_eccodes_is_named_and_nothing_is_fetched_again(rea6, data, tmp_path, boot):
+    (tmp_path / "boot.def").write_text(boot)
+    with scripted(data) as server:
+        rea6.plan(server.url, *ONLY_T)
+        error = rea6.fails("task", 1, env={"ECCODES_DEFINITION_PATH": tmp_path})
+    assert "ecCodes installation" in error and "server" not in error and len(server.seen) == 1
 
 
 def test_with_its_downloads_a_task_needs_no_network(rea6, data):

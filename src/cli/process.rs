@@ -1,6 +1,6 @@
 //! What is set once for the whole process.
 
-use std::{env, panic, thread};
+use std::{env, ffi::c_char, panic, thread};
 
 use anyhow::Result;
 use signal_hook::{
@@ -9,7 +9,7 @@ use signal_hook::{
     low_level::signal_name,
 };
 
-use crate::{bz2, disk, progress, store};
+use crate::{bz2, disk, grib, progress, store};
 
 /// Readies the environment and the C libraries. Call it before [`main`](super::main).
 ///
@@ -25,12 +25,18 @@ pub unsafe fn prepare_process() {
         empty.for_each(|(name, _)| env::remove_var(name));
         store::configure();
     }
+    grib::on_eccodes_abort(eccodes_gave_up);
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         if !bz2::is_decoding() {
             report(panic);
         }
     }));
+}
+
+extern "C" fn eccodes_gave_up(_assertion: *const c_char) {
+    progress::note(format_args!("error: ecCodes gave up; {}", grib::ECCODES_ADVICE));
+    disk::abandon_drafts_and_exit(1);
 }
 
 /// Slurm gives 30 seconds between SIGTERM and SIGKILL, which is enough to remove drafts.

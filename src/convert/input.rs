@@ -23,13 +23,21 @@ use crate::{
 /// Every hour may come this often, on average, before the file counts as endless.
 const MAX_COPIES: usize = 4;
 
+/// What is wrong with an input file, by whether another copy of it could help.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Defect {
+    /// Its bytes are broken.
+    Damaged,
+    /// It is sound, but not what was asked for.
+    Unfit,
+}
+
 /// A fault in an input file.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
 pub(crate) struct BadInput {
     pub(crate) attribute: Attribute,
-    /// Whether the bytes are broken, as opposed to sound but not what was asked for.
-    pub(crate) damaged: bool,
+    pub(crate) defect: Defect,
     path: PathBuf,
     cause: String,
 }
@@ -68,19 +76,29 @@ impl Input {
         self.copy = Some((file, name.into()));
     }
 
-    fn fault(&self, damaged: bool, cause: impl Display, next_step: &str) -> anyhow::Error {
+    fn fault(&self, defect: Defect, cause: impl Display, next_step: &str) -> anyhow::Error {
         let cause = format!("{cause}; {next_step}");
-        BadInput { attribute: self.attribute, damaged, path: self.path.clone(), cause }.into()
+        BadInput { attribute: self.attribute, defect, path: self.path.clone(), cause }.into()
     }
 
     fn damaged(&self, cause: impl Display) -> anyhow::Error {
-        self.fault(true, cause, "replace it with a sound copy")
+        self.fault(Defect::Damaged, cause, "replace it with a sound copy")
     }
 
     fn unreadable(&self, error: grib::Error) -> anyhow::Error {
         match error {
             grib::Error::Read(error) if error.kind() != io::ErrorKind::InvalidData => {
                 anyhow::Error::new(error).context(format!("cannot unpack {}", self.path.display()))
+            }
+            grib::Error::Key(_) => anyhow::Error::new(error).context(format!(
+                "cannot read {}; {}",
+                self.path.display(),
+                grib::ECCODES_ADVICE
+            )),
+            grib::Error::Edition(_)
+            | grib::Error::Unsupported(_)
+            | grib::Error::GridSize { .. } => {
+                self.fault(Defect::Unfit, error, "check --source, or report the file as a bug")
             }
             _ => self.damaged(error),
         }
@@ -174,7 +192,7 @@ impl Stream {
 
     /// An error for a file that is sound but cannot be used.
     pub(super) fn unfit(&self, cause: impl Display, next_step: &str) -> anyhow::Error {
-        self.input.fault(false, cause, next_step)
+        self.input.fault(Defect::Unfit, cause, next_step)
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Checked>> {

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::{
-    ffi::CStr,
+    ffi::{CStr, c_char},
     marker::PhantomData,
     ptr::{NonNull, null_mut},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -54,6 +54,14 @@ impl Drop for Handle<'_> {
         // SAFETY: the handle is live and is deleted once, before the lock is released.
         unsafe { sys::codes_handle_delete(self.raw.as_ptr()) };
     }
+}
+
+/// Has ecCodes call `end` where it would abort the process, as it does on broken definitions.
+/// That must not return.
+pub(crate) fn on_abort(end: extern "C" fn(*const c_char)) {
+    let _lock = LOCK.lock();
+    // SAFETY: this only stores the pointer, which is to a function and so never dangles.
+    unsafe { sys::codes_set_codes_assertion_failed_proc(Some(end)) };
 }
 
 /// The version of the library in use.

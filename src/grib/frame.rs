@@ -72,8 +72,10 @@ pub(crate) fn read_message(input: &mut impl BufRead) -> Result<Option<Message>, 
     }
     let mut bytes = INDICATOR.to_vec();
     read_up_to(input, &mut bytes, INDICATOR_LEN)?;
-    if bytes[7] != 1 {
-        return Err(Error::Edition(bytes[7]));
+    match bytes[7] {
+        1 => {}
+        2 => return Err(Error::Edition(2)),
+        _ => return Err(Error::Corrupt("its edition is unknown")),
     }
     let len = unsigned(&bytes[4..7]);
     read_up_to(input, &mut bytes, len)?;
