@@ -123,6 +123,29 @@ def test_ambiguous_sites_are_refused(rea6, years, content, words):
     assert "sites.csv" in error and words in error
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding", "flags"),
+    [
+        ("Bodø", "cp1252", []),
+        ("Bodø", "utf-8", []),
+        ("Bodø", "latin-1", ["--encoding", "latin-1"]),
+        ("Łódź", "cp1250", ["--encoding", "cp1250"]),
+        ("Łódź", "utf-16-le", ["--encoding", "UTF-16LE"]),
+    ],
+)
+def test_an_encoding_is_never_guessed(rea6, years, name, encoding, flags):
+    content = f"id,lat,lon\n{name},52.1,5.18\n".encode(encoding)
+    done = rea6("extract", year(years), *sites(rea6, content), *flags)
+    assert set(table(done.stdout).site) == {name}
+    assert ("read as Windows-1252" in done.stderr) == (encoding == "cp1252")
+
+
+def test_windows_text_outside_the_ids_gets_no_note(rea6, years):
+    flags = sites(rea6, "id,lat,lon,town\na,52.1,5.18,Bodø\n".encode("cp1252"))
+    assert "Windows" not in rea6("extract", year(years), *flags).stderr
+    assert "not UTF-8" in rea6.fails("extract", year(years), *flags, "--encoding", "utf8")
+
+
 def test_an_id_stays_text(rea6, years):
     ids = ["=1+1", "../up", 'a,"b"\nc', "..", "x" * 200]
     flags = sites(rea6, pd.DataFrame({"id": ids, "lat": 52.1, "lon": 5.18}).to_csv(index=False))

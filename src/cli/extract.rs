@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+use encoding_rs::Encoding;
 use itertools::Itertools;
 
 use super::select::{SeriesArgs, extension};
@@ -28,6 +29,9 @@ pub(super) struct Args {
     /// A CSV file with the columns id, lat and lon, and perhaps elevation
     #[arg(long, value_name = "FILE")]
     sites: Option<PathBuf>,
+    /// The encoding of the sites file, as in windows-1250 [default: Unicode, or else Windows-1252]
+    #[arg(long, value_name = "NAME", value_parser = encoding_named, requires = "sites")]
+    encoding: Option<&'static Encoding>,
     /// Leave out sites that are outside the files' grid
     #[arg(long)]
     skip_outside: bool,
@@ -40,6 +44,12 @@ pub(super) struct Args {
     /// Hours from UTC to an EPW file's local standard time [default: from the longitude]
     #[arg(long, value_name = "HOURS", allow_hyphen_values = true, value_parser = clap::value_parser!(i32).range(-12..=14))]
     utc_offset: Option<i32>,
+}
+
+fn encoding_named(name: &str) -> Result<&'static Encoding> {
+    let spellings = [name.into(), name.replace('_', "-"), name.replace(['-', '_'], "")];
+    let known = |label: &String| Encoding::for_label_no_replacement(label.as_bytes());
+    spellings.iter().find_map(known).context("write it as in utf-8, windows-1250 or iso-8859-2")
 }
 
 impl Args {
@@ -63,7 +73,7 @@ impl Args {
         );
         let inputs = self.series.files.iter().chain(&self.sites).cloned().collect_vec();
         let sites = match &self.sites {
-            Some(path) => read_sites(path)?,
+            Some(path) => read_sites(path, self.encoding)?,
             None => self.at.into_iter().unique_by(|site| site.id.clone()).collect(),
         };
         let mut selection = self.series.resolve(None)?;

@@ -3,9 +3,8 @@
 use std::{collections::HashMap, path::Path, str::FromStr};
 
 use anyhow::{Context, Result, bail, ensure};
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use csv::{ReaderBuilder, StringRecord, Trim};
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use itertools::Itertools;
 
 use crate::{
@@ -220,7 +219,8 @@ fn parse_rows(
     Ok(sites)
 }
 
-pub(crate) fn read_sites(path: &Path) -> Result<Vec<Site>> {
+/// Text that is not Unicode is taken for Windows-1252, unless `encoding` names another.
+pub(crate) fn read_sites(path: &Path, encoding: Option<&'static Encoding>) -> Result<Vec<Site>> {
     let read = || {
         let mut bytes = Vec::new();
         std::io::Read::read_to_end(
@@ -232,10 +232,20 @@ pub(crate) fn read_sites(path: &Path) -> Result<Vec<Site>> {
             "it is over {} MiB; keep only the id and the coordinates",
             MAX_FILE_BYTES >> 20
         );
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(&bytes, true);
-        let encoding: &Encoding = detector.guess(None, Utf8Detection::Allow);
-        parse(&encoding.decode(&bytes).0)
+        let usual = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+        // A byte order mark overrules both.
+        let (text, used, is_malformed) = encoding.unwrap_or(usual).decode(&bytes);
+        ensure!(!is_malformed, "it is not {} text; name its encoding with --encoding", used.name());
+        let sites = parse(&text)?;
+        let touched = sites.iter().find(|site| !site.id.is_ascii());
+        if let Some(site) = touched.filter(|_| used == WINDOWS_1252 && encoding.is_none()) {
+            note(format_args!(
+                "{} is not Unicode, and was read as Windows-1252; if the id {:?} looks wrong, set --encoding",
+                path.display(),
+                site.id
+            ));
+        }
+        Ok(sites)
     };
     read().with_context(|| format!("cannot read the sites in {}", path.display()))
 }
