@@ -96,6 +96,7 @@ def test_a_site_outside_is_refused_by_name(rea6, years):
         "My sites, 2018\n\nID\tLat (°N)\tLon (°E)\n007\t52.1°N\t5.18 E\n\nZürich\t52.2\t5.3",
         'id,lat,lon,note\n007,"52,1","5,18","a\nb"\n Zürich , 52.2 , 5.3 \n',
         "Sites (id, lat, lon)\n" + CLEAN.replace(",", ";"),
+        '"id", "lat", "lon", "note"\n"007", "52.1", "5.18", "a, ""b"""\n"Zürich" , 52.2, "5.3"',
         CLEAN.encode("cp1252"),
         CLEAN.encode("utf-16"),
     ],
@@ -116,6 +117,11 @@ def test_sites_as_people_save_them(rea6, years, content):
         ("a,52.1,5.18\n", "no header"),
         ("id,lat,lon (°W)\na,52.1,5.18\n", "degrees east"),
         ("id,lat,lon,elevation,notes\na,52,10,5,18\n", "decimal commas"),
+        ("id,lat,lon,elevation,year,notes\nb,52.1,5.1\na,52,1,5,1234\n", "line 3: its coordinates"),
+        ('id,lat,lon,note\na,52.1,5.1,"old\nb,52.2,5.2,new\n', "line 2: a quote is not closed"),
+        ('id;lat;lon;note\ra;52.1;5.1;"old\rb;52.2;5.2;new"\rc;52.1;5.3;\r', "quote is not closed"),
+        ('id,lat,lon\n"a,52.1,5.1\nb,52.2,5.2\n"c",52.1,5.3\n', "line 2: a quote is not closed"),
+        ('"My sites\n' + CLEAN, "line 1: a quote is not closed"),
     ],
 )
 def test_ambiguous_sites_are_refused(rea6, years, content, words):
@@ -144,6 +150,18 @@ def test_windows_text_outside_the_ids_gets_no_note(rea6, years):
     flags = sites(rea6, "id,lat,lon,town\na,52.1,5.18,Bodø\n".encode("cp1252"))
     assert "Windows" not in rea6("extract", year(years), *flags).stderr
     assert "not UTF-8" in rea6.fails("extract", year(years), *flags, "--encoding", "utf8")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["A,52,5,2,1970", "A,52,5,2,8\nB,52.1,5.2,3,4", "A;52;5;2;8"],
+    ids=["a_year", "beside_decimals", "semicolons"],
+)
+def test_whole_degrees_before_whole_numbers(rea6, years, rows):
+    header = ("," if "," in rows else ";").join(["id", "lat", "lon", "elevation", "year"])
+    ours = table(rea6("extract", year(years), *sites(rea6, f"{header}\n{rows}\n")).stdout)
+    expected = table(rea6("extract", year(years), "--at", "52,5").stdout)
+    assert ours["T"][ours.site == "A"].equals(expected["T"])
 
 
 def test_an_id_stays_text(rea6, years):

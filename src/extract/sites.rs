@@ -1,11 +1,12 @@
 //! The sites file, as people and spreadsheets save it.
 
-use std::{collections::HashMap, path::Path, str::FromStr};
+use std::{borrow::Cow, collections::HashMap, path::Path, str::FromStr};
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use itertools::Itertools;
+use regex::Regex;
 
 use crate::{
     grid::{Point, wrap_longitude},
@@ -16,7 +17,9 @@ const MAX_SITES: usize = 1_000_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_ID_CHARS: usize = 200;
 /// How far down the header may be.
-const MAX_TITLE_ROWS: usize = 100;
+const MAX_TITLE_LINES: usize = 1000;
+const UNCLOSED_QUOTE: &str =
+    "a quote is not closed, and takes in the lines below; close it or remove it";
 /// Each in order of preference.
 const ID_NAMES: [&str; 7] = ["id", "siteid", "buildingid", "stationid", "name", "site", "station"];
 const LATITUDE_NAMES: [&str; 2] = ["latitude", "lat"];
@@ -125,19 +128,36 @@ impl Columns {
         Ok(Some(Self { count: row.len(), id: first(&ID_NAMES), lat, lon, elevation }))
     }
 
+    /// The number of digits in each would-be fraction, if the coordinates and the two cells after
+    /// them could be two numbers with unquoted decimal commas, as in `52,10,5,18`.
+    fn split_decimals(&self, row: &StringRecord) -> Option<[usize; 2]> {
+        let cells = row.iter().skip(self.lat.min(self.lon)).take(4).collect_array()?;
+        let [first, first_fraction, second, second_fraction] = cells;
+        let is_whole = |cell: &str| cell.parse::<i16>().is_ok_and(|number| number.abs() <= 360);
+        let digits = |cell: &str| cell.parse::<u64>().ok().map(|_| cell.len());
+        (is_whole(first) && is_whole(second))
+            .then_some([digits(first_fraction)?, digits(second_fraction)?])
+    }
+
+    /// Whether this row may have unquoted decimal commas. A row with a cell for each column is
+    /// taken as it stands if others have decimal points, or if the fractions would be unalike.
+    fn is_ambiguous(&self, row: &StringRecord, others_have_points: bool) -> bool {
+        let has_room = row.iter().skip(self.count).all(str::is_empty);
+        self.split_decimals(row).filter(|_| has_room).is_some_and(|[first, second]| {
+            row.len() < self.count || (!others_have_points && first.abs_diff(second) < 2)
+        })
+    }
+
+    fn has_place(&self, row: &StringRecord) -> bool {
+        row.get(self.lat).zip(row.get(self.lon)).is_some_and(|(lat, lon)| point(lat, lon).is_ok())
+    }
+
     fn site(&self, row: &StringRecord, ordinal: usize) -> Result<Site> {
         ensure!(
             row.iter().skip(self.count).all(str::is_empty),
             "it has more cells than the header; quote any decimal commas, or separate with semicolons"
         );
         let cell = |column: usize| row.get(column).unwrap_or_default();
-        // In 52,10,5,18 under a header with room to spare, the decimals would pass for other cells.
-        let is_digits = |column| cell(column).parse::<i64>().is_ok();
-        let first = self.lat.min(self.lon);
-        ensure!(
-            !(first..first + 4).all(is_digits),
-            "its coordinates look like decimal commas; write 52.10, or 52.0 for a whole degree"
-        );
         let id = self.id.map_or(ordinal.to_string(), |column| cell(column).into());
         ensure!(
             (1..=MAX_ID_CHARS).contains(&id.chars().count()),
@@ -161,6 +181,26 @@ impl Columns {
     }
 }
 
+/// Removes the spaces between a separator and a quote, which would make the quote plain text.
+fn without_spaces_before_quotes(text: &str, delimiter: u8) -> Result<Cow<'_, str>> {
+    // Each quoted cell is matched whole, so that nothing inside one is taken for a separator.
+    let quoted_cell = Regex::new(&format!(r#"(?mR)(^|\x{delimiter:02x}) *("(?:[^"]|"")*")"#))?;
+    Ok(if text.contains(" \"") { quoted_cell.replace_all(text, "$1$2") } else { text.into() })
+}
+
+/// Refuses a quote that is still open at the end, where the parser would close it in silence.
+fn check_last_quote(text: &str, delimiter: u8) -> Result<()> {
+    const END: &str = "end";
+    let marked = format!("{text}\n{END}");
+    let last = rows_of(&marked, delimiter).last().transpose()?.unwrap_or_default();
+    ensure!(last.iter().eq([END]), "line {}: {UNCLOSED_QUOTE}", line_of(&last));
+    Ok(())
+}
+
+fn line_of(row: &StringRecord) -> u64 {
+    row.position().map_or(0, csv::Position::line)
+}
+
 /// The rows that are not empty.
 fn rows_of(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
     let mut builder = ReaderBuilder::new();
@@ -174,7 +214,10 @@ fn rows_of(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<String
 fn parse(text: &str) -> Result<Vec<Site>> {
     let mut headers = Vec::new();
     for delimiter in *b",;\t|" {
-        let top = rows_of(text, delimiter).take(MAX_TITLE_ROWS).flatten().collect_vec();
+        let start: String = text.split_inclusive('\n').take(MAX_TITLE_LINES).collect();
+        let top = rows_of(&without_spaces_before_quotes(&start, delimiter)?, delimiter)
+            .flatten()
+            .collect_vec();
         for (index, row) in top.iter().enumerate() {
             let Some(columns) = Columns::find(row).transpose() else { continue };
             // A title can name the columns too, but no number comes under it.
@@ -188,20 +231,34 @@ fn parse(text: &str) -> Result<Vec<Site>> {
             ));
         }
     }
-    let (_, delimiter, index, columns) = headers.into_iter().min_by_key(|header| header.0).context(
-        "no header names the columns lat and lon; start with a row such as id,lat,lon, and save as CSV",
-    )?;
-    parse_rows(&columns?, rows_of(text, delimiter).skip(index + 1))
+    let Some((_, delimiter, index, columns)) = headers.into_iter().min_by_key(|header| header.0)
+    else {
+        check_last_quote(text, b',')?;
+        bail!(
+            "no header names the columns lat and lon; start with a row such as id,lat,lon, and save as CSV"
+        );
+    };
+    let text = without_spaces_before_quotes(text, delimiter)?;
+    check_last_quote(&text, delimiter)?;
+    parse_rows(&columns?, &text, delimiter, index + 1)
 }
 
-fn parse_rows(
-    columns: &Columns,
-    rows: impl Iterator<Item = csv::Result<StringRecord>>,
-) -> Result<Vec<Site>> {
+fn parse_rows(columns: &Columns, text: &str, delimiter: u8, first_row: usize) -> Result<Vec<Site>> {
+    let rows = || rows_of(text, delimiter).skip(first_row);
+    let has_points =
+        rows().flatten().any(|row| row.get(columns.lat).is_some_and(|lat| lat.contains('.')));
     let (mut sites, mut lines) = (Vec::new(), HashMap::new());
-    for row in rows {
+    for row in rows() {
         let row = row?;
-        let line = row.position().map_or(0, csv::Position::line);
+        let line = line_of(&row);
+        // Two stray quotes close each other, and hide the sites between them.
+        let below = row.iter().filter_map(|cell| Some(cell.split_once(['\n', '\r'])?.1));
+        let mut hidden = below.flat_map(|lines| rows_of(lines, delimiter).flatten());
+        ensure!(!hidden.any(|row| columns.has_place(&row)), "line {line}: {UNCLOSED_QUOTE}");
+        ensure!(
+            delimiter != b',' || !columns.is_ambiguous(&row, has_points),
+            "line {line}: its coordinates look like decimal commas; write 52.10, or 52.0 for a whole degree"
+        );
         let site = columns.site(&row, sites.len() + 1).with_context(|| format!("line {line}"))?;
         if let Some(earlier) = lines.insert(site.id.clone(), line) {
             bail!(
