@@ -24,6 +24,7 @@ mod status;
 mod submit;
 mod task;
 mod verify;
+mod words;
 
 use std::{
     io::{self, Write},
@@ -131,7 +132,8 @@ impl Global {
 }
 
 fn run() -> Result<()> {
-    let matches = Cli::command().get_matches();
+    let words = words::join_number_lists(&std::env::args_os().collect::<Vec<_>>());
+    let matches = Cli::command().get_matches_from(words);
     let Cli { command, global } = Cli::from_arg_matches(&matches)?;
     progress::enable();
     process::exit_cleanly_on_signals()?;

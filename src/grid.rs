@@ -66,6 +66,11 @@ pub(crate) fn wrap_longitude(lon: f64) -> f64 {
     if (-180.0..180.0).contains(&lon) { lon } else { (lon + 180.0).rem_euclid(360.0) - 180.0 }
 }
 
+/// Drops the error that a subtraction leaves in typed degrees, so that 359.88 becomes -0.12.
+pub(crate) fn wrap_typed_longitude(lon: f64) -> f64 {
+    (wrap_longitude(lon) * 1e12).round() / 1e12
+}
+
 /// Evenly spaced rotated coordinates. A cut keeps the origin, so its numbers equal the whole's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Axis {

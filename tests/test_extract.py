@@ -287,6 +287,20 @@ def test_a_file_that_cdo_wrote_anew_is_read_in_silence(rea6, wide, tmp_path):
     assert len(done.stderr.splitlines()) == 1
 
 
+def test_times_and_places_as_people_type_them(rea6, years):
+    def extract(*words):
+        return rea6("extract", *words, year(years)).stdout
+
+    noon = ["--from", "2018-06-21T10:00", "--to", "2018-06-21T10:00"]
+    expected = extract(*noon, *DE_BILT)
+    assert extract(*[word.replace("10:00", "12:00+02:00") for word in noon], *DE_BILT) == expected
+    assert (
+        extract(*noon, "--at", "52.10,", "5.18") == extract(*noon, "--at", 52.1, 5.18) == expected
+    )
+    assert "--from and --to" in rea6.fails("extract", year(years), "--from", "2018-06/08", code=2)
+    assert '"51.5N_0.12W"' in rea6.fails("extract", year(years), "--at", "51.5,359.88")
+
+
 def test_slips_get_advice(rea6, years):
     assert "no file output/*.nc" in rea6.fails("verify", "output/*.nc")
     assert ".html" in rea6.fails("report", year(years), "-o", "r.pdf")

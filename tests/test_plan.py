@@ -137,6 +137,15 @@ def test_refusals(rea6, flags, code, words):
     assert rea6.files(".") == []
 
 
+@pytest.mark.parametrize(
+    "words", ["53.5 -3.3 50.7 7.3", "53.5, -3.3, 50.7, 7.3", "53.5,356.7,50.7,7.3"]
+)
+def test_a_box_in_any_spelling(rea6, words):
+    rea6("plan", "--bbox", *words.split(), "--year", 2018)
+    box = {"north": 53.5, "west": -3.3, "south": 50.7, "east": 7.3}
+    assert plan_of(rea6)["settings"]["area"] == {"bbox": box}
+
+
 def test_a_box_that_is_partly_outside_says_what_was_kept(rea6):
     assert "partly outside" in rea6("plan", "--year", 2018, "--bbox", "50,-40,40,0").stdout
 

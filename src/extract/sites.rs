@@ -9,7 +9,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::{
-    grid::{Point, wrap_longitude},
+    grid::{Point, wrap_typed_longitude},
     progress::note,
 };
 
@@ -58,7 +58,10 @@ fn degrees(text: &str, [positive, negative]: [char; 2], most: f64) -> Result<f64
 
 fn point(lat: &str, lon: &str) -> Result<Point> {
     let lat = degrees(lat, ['N', 'S'], 90.0).context("latitude")?;
-    Ok(Point { lat, lon: wrap_longitude(degrees(lon, ['E', 'W'], 360.0).context("longitude")?) })
+    Ok(Point {
+        lat,
+        lon: wrap_typed_longitude(degrees(lon, ['E', 'W'], 360.0).context("longitude")?),
+    })
 }
 
 /// `--at LAT,LON`.

@@ -3,9 +3,9 @@
 use std::{fmt, str::FromStr, sync::LazyLock};
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Grid, Point, Window, wrap_longitude};
+use super::{Grid, Point, Window, wrap_typed_longitude};
 
 const BOX_ORDER: &str = "write north,west,south,east in degrees, as in 53.5,3.3,50.7,7.3";
 /// Edges are curved on a rotated grid, so they are followed in steps of this many degrees.
@@ -59,9 +59,21 @@ fn find_country(name: &str) -> Result<&'static Country, Error> {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BoundingBox {
     north: f64,
+    #[serde(deserialize_with = "stored_longitude")]
     west: f64,
     south: f64,
+    #[serde(deserialize_with = "stored_longitude")]
     east: f64,
+}
+
+/// A box may end at 180 degrees east, which stays east.
+fn tidy(lon: f64) -> f64 {
+    if lon == 180.0 { lon } else { wrap_typed_longitude(lon) }
+}
+
+/// A stored box must equal the same box typed again, whatever rounding it was stored with.
+fn stored_longitude<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    f64::deserialize(deserializer).map(tidy)
 }
 
 impl BoundingBox {
@@ -97,8 +109,7 @@ impl FromStr for BoundingBox {
         else {
             return Err(Error::Syntax(text.into()));
         };
-        let [west, east] =
-            [west, east].map(|lon| if lon > 180.0 { wrap_longitude(lon) } else { lon });
+        let [west, east] = [west, east].map(tidy);
         let parsed = Self { north, west, south, east };
         match (north < south, east < west) {
             (true, _) => Err(Error::UpsideDown(parsed)),
