@@ -1,9 +1,9 @@
 //! The command line: flags, messages and exit codes.
 
-/// Prints a line of a command's result. Unlike `println!`, it returns the error of a closed pipe.
+/// Prints a line of a command's result.
 macro_rules! say {
     ($($words:tt)*) => {
-        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($words)*)))
+        $crate::cli::print_line(format_args!($($words)*))
     };
 }
 
@@ -32,7 +32,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::RangedU64ValueParser};
 pub use process::prepare_process;
 
@@ -93,6 +93,12 @@ enum Command {
     Export(export::Args),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
+}
+
+/// A reader that has left is no reason to stop the work, or to change its exit code.
+fn print_line(line: std::fmt::Arguments<'_>) -> Result<()> {
+    let written = writeln!(io::stdout(), "{line}").map_err(anyhow::Error::new);
+    written.or_else(crate::disk::unless_reader_left).context("cannot write to standard output")
 }
 
 fn count_up_to(most: usize) -> RangedU64ValueParser<usize> {
@@ -159,7 +165,8 @@ fn run() -> Result<()> {
         Command::Man(args) => args.run(),
     }?;
     if global.timings {
-        write!(io::stderr(), "{}", timings::report())?;
+        // A closed log must not fail the work that is done.
+        let _ = write!(io::stderr(), "{}", timings::report());
     }
     Ok(())
 }
@@ -167,14 +174,6 @@ fn run() -> Result<()> {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
-    // Only a bare error is standard output's: any other pipe's comes with a context.
-    let closed_pipe = error.chain().count() == 1
-        && error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
-    if closed_pipe {
-        return ExitCode::SUCCESS;
-    }
     let _ = writeln!(io::stderr(), "error: {error:#}");
     ExitCode::FAILURE
 }

@@ -60,6 +60,12 @@ pub(crate) fn cannot_write(path: &Path) -> String {
     format!("cannot write {}; check its folder's free space, quota and permissions", path.display())
 }
 
+/// Passes an error on, unless it says that the reader of a pipe wants no more.
+pub(crate) fn unless_reader_left(error: anyhow::Error) -> Result<()> {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    if kind == Some(io::ErrorKind::BrokenPipe) { Ok(()) } else { Err(error) }
+}
+
 /// Removes a file, unless another process has done so already.
 pub(crate) fn remove_file(path: &Path) -> Result<()> {
     match fs::remove_file(path) {

@@ -186,10 +186,11 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
     let Some(output) = request.output else {
         ensure!(request.format == Format::Csv, "only CSV goes to standard output; add --output");
         tell_cells(&sites, None)?;
-        return csv::write(
-            &Table::read(series, &sites, &std::env::temp_dir())?,
-            &mut std::io::stdout().lock(),
-        );
+        let table = Table::read(series, &sites, &std::env::temp_dir())?;
+        let written = csv::write(&table, &mut std::io::stdout().lock());
+        return written
+            .or_else(disk::unless_reader_left)
+            .context("cannot write to standard output");
     };
 
     let kind = request.format.kind();

@@ -156,3 +156,15 @@ def test_a_closed_pipe_is_silent(rea6):
     for words in [["info"], ["man"], ["completions", "bash"]]:
         process = rea6.start(*words, stdout=writer)
         assert (process.communicate()[1], process.returncode) == ("", 0)
+
+
+def test_a_closed_pipe_neither_stops_the_work_nor_hides_a_failure(rea6, archive):
+    reader, writer = os.pipe()
+    os.close(reader)
+    flags = ["--year", 2018, "--months", 2, "--source", archive, "--timings"]
+    assert rea6.start("run", *flags, stdout=writer, stderr=writer).wait() == 0
+    (path,) = rea6.folder.glob("output/*")
+    assert rea6.start("extract", path, "--at", "52.1,5.2", stdout=writer).wait() == 0
+    assert rea6.start("run", *flags, "--variables", "PS", stdout=writer).wait() == 1
+    with open("/dev/full", "w") as full:
+        assert rea6.start("verify", path, "--json", stdout=full).wait() == 1

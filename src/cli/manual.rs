@@ -37,7 +37,9 @@ impl CompletionsArgs {
 impl ManArgs {
     pub(super) fn run(self) -> Result<()> {
         let Some(folder) = self.output else {
-            return Ok(clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?);
+            let mut text = Vec::new();
+            clap_mangen::Man::new(Cli::command()).render(&mut text)?;
+            return say!("{}", String::from_utf8(text)?.trim_end());
         };
         let draft = Draft::inside(&folder)?;
         clap_mangen::generate_to(Cli::command(), draft.path())

@@ -30,7 +30,7 @@ pub(super) struct Args {
 
 /// Merges, and prints the path of each result.
 pub(super) fn merge_and_tell(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<()> {
-    Ok(merge(dir, plan, options)?.iter().try_for_each(|path| say!("{}", WorkDir::shown(path)))?)
+    merge(dir, plan, options)?.iter().try_for_each(|path| say!("{}", WorkDir::shown(path)))
 }
 
 impl Args {

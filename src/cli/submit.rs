@@ -18,7 +18,7 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
         let (dir, plan) = global.load_plan(&PlanId::default())?;
-        // A closed pipe must not stop a submission halfway.
+        // A failed write must not stop a submission halfway.
         let submitted =
             submit(&dir, &plan, self.dry_run, self.force, &mut |line| drop(say!("{line}")))?;
         if !submitted {

@@ -1,4 +1,4 @@
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -24,7 +24,7 @@ pub(super) struct Args {
     json: bool,
 }
 
-fn print(verdict: &Verdict) -> io::Result<()> {
+fn print(verdict: &Verdict) -> Result<()> {
     say!(
         "{:12}{:9}{:14}{:14}{:14}suspects",
         "variable",
@@ -76,16 +76,15 @@ impl Args {
             if !verdict.as_ref().is_ok_and(|verdict| verdict.passed) {
                 failed.push(path.display());
             }
-            // A closed pipe must not turn a failure into exit code 0.
             match verdict {
                 Ok(verdict) if self.json => reports.push(serde_json::to_value(verdict)?),
-                Ok(verdict) => drop(print(&verdict)),
+                Ok(verdict) => print(&verdict)?,
                 Err(error) if self.json => reports.push(json!({ "file": path.to_string_lossy(), "passed": false, "error": format!("{error:#}") })),
-                Err(error) => drop(say!("{} FAILS: {error:#}", path.display())),
+                Err(error) => say!("{} FAILS: {error:#}", path.display())?,
             }
         }
         if self.json {
-            let _ = say!("{:#}", json!({ "passed": failed.is_empty(), "files": reports }));
+            say!("{:#}", json!({ "passed": failed.is_empty(), "files": reports }))?;
         }
         ensure!(
             failed.is_empty(),
