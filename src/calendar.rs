@@ -97,6 +97,11 @@ impl Month {
         self.year
     }
 
+    /// From 1 to 12.
+    pub fn number(self) -> u32 {
+        self.number
+    }
+
     /// The month as the archive's file names spell it: `201801`.
     pub(crate) fn digits(self) -> String {
         format!("{}{:02}", self.year, self.number)

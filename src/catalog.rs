@@ -384,6 +384,11 @@ pub(crate) fn in_order(chosen: &[&Variable]) -> Vec<&'static Variable> {
     VARIABLES.iter().filter(|variable| chosen.contains(variable)).collect()
 }
 
+/// Whether these are the variables that no `--variables` gives.
+pub(crate) fn is_default(variables: &[&Variable]) -> bool {
+    variables.iter().join(",") == DEFAULT
+}
+
 /// These variables as `--variables` takes them.
 pub(crate) fn spell(variables: &[&Variable]) -> String {
     Some(variables.iter().join(",")).filter(|names| names != EPW).unwrap_or("epw".into())

@@ -37,9 +37,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::RangedU6
 pub use process::prepare_process;
 
 use crate::{
-    plan::{Plan, WorkDir},
+    plan::{Plan, WorkDir, command_adding},
     progress,
     resources::{MAX_THREADS, Resources},
+    series::Lacking,
     timings,
 };
 
@@ -144,13 +145,12 @@ fn run() -> Result<()> {
     progress::enable();
     process::exit_cleanly_on_signals()?;
     rayon::ThreadPoolBuilder::new().num_threads(global.resources()?.threads).build_global()?;
+    let flags = matches.subcommand().map_or(&matches, |(_, flags)| flags);
     match command {
-        Command::Plan(args) => args.run(&global),
+        Command::Plan(args) => args.run(&global, flags),
         Command::Task(args) => args.run(&global),
         Command::Merge(args) => args.run(&global),
-        Command::Run(args) => {
-            args.run(&global, matches.subcommand_matches("run").unwrap_or(&matches))
-        }
+        Command::Run(args) => args.run(&global, flags),
         Command::Download(args) => args.run(&global),
         Command::Submit(args) => args.run(&global),
         Command::Status(args) => args.run(&global),
@@ -174,6 +174,9 @@ fn run() -> Result<()> {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
-    let _ = writeln!(io::stderr(), "error: {error:#}");
+    let advice = error.downcast_ref().map(|Lacking { path, record, variables, .. }| {
+        format!("; ask for less, or add them with:\n  {}", command_adding(path, record, variables))
+    });
+    let _ = writeln!(io::stderr(), "error: {error:#}{}", advice.unwrap_or_default());
     ExitCode::FAILURE
 }

@@ -145,6 +145,17 @@ impl Downloader {
         Err(anyhow!("cannot reach {}; {advice}", failures.join(" or ")))
     }
 
+    /// Whether the server now gives a cached file another size.
+    pub(crate) fn has_changed(&self, attribute: Attribute, month: Month) -> bool {
+        let path = self.cache.path(attribute, month);
+        let ask = |(server, _): &(Url, _)| {
+            size(&server.join(&format!("{attribute}/{}", disk::name_of(&path))).ok()?).ok()?
+        };
+        path.metadata().is_ok_and(|cached| {
+            self.servers.iter().find_map(ask).is_some_and(|size| size != cached.len())
+        })
+    }
+
     /// A server that has `answered` before is given more time to come back.
     fn with_retries(
         &self,
@@ -198,14 +209,8 @@ impl Downloader {
         foreign: Option<File>,
         kept_bytes: &mut u64,
     ) -> Result<File, Fault> {
-        let is_ftp = url.scheme() == "ftp";
-        let request = if is_ftp { ftp::request } else { http::request };
         if let Some(file) = foreign {
-            let size = match if is_ftp { ftp::size(url) } else { http::size(url) } {
-                // Some servers drop or fail every HEAD. The reply to GET has the size too.
-                Err(Fault::Passing(..)) => request(url, 0)?.total,
-                size => size?,
-            };
+            let size = size(url)?;
             if size.is_some() && size == file.metadata().ok().map(|metadata| metadata.len()) {
                 self.cache.adopt(path, &file)?;
                 return Ok(file);
@@ -257,6 +262,19 @@ impl Downloader {
                     .into()
             }
         })
+    }
+}
+
+fn request(url: &Url, offset: u64) -> Result<Reply, Fault> {
+    if url.scheme() == "ftp" { ftp::request(url, offset) } else { http::request(url, offset) }
+}
+
+/// A file's size, if the server will tell.
+fn size(url: &Url) -> Result<Option<u64>, Fault> {
+    match if url.scheme() == "ftp" { ftp::size(url) } else { http::size(url) } {
+        // Some servers drop or fail every HEAD. The reply to GET has the size too.
+        Err(Fault::Passing(..)) => Ok(request(url, 0)?.total),
+        size => size,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The work list: which months to make, from which files, with which settings.
 
 mod attempt;
+mod command;
 mod inventory;
 mod work_dir;
 
@@ -8,7 +9,8 @@ use std::{fs, io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 pub(crate) use attempt::{Attempt, Outcome, Work};
-pub(crate) use inventory::{Finished, Inventory, MonthState};
+pub(crate) use command::command_adding;
+pub(crate) use inventory::{Finished, Inventory, MonthState, Obstacle};
 use itertools::{Itertools, iproduct};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -42,6 +44,9 @@ pub(crate) struct Options {
     pub(crate) cleanup: bool,
     /// Whether files made with other settings may be replaced.
     pub(crate) force: bool,
+    /// The Slurm flags as shell words, so that advice to plan again can repeat them.
+    #[serde(default)]
+    pub(crate) job_flags: Vec<String>,
 }
 
 /// One input file, and the array task that reads it.
@@ -118,6 +123,11 @@ impl Plan {
     /// The months, in the order of their tasks.
     pub(crate) fn months(&self) -> Vec<Month> {
         self.shards.iter().map(|shard| shard.month).dedup().collect()
+    }
+
+    /// The months of each merged file.
+    pub(crate) fn years(&self) -> Vec<Vec<Month>> {
+        self.months().chunk_by(|a, b| a.year() == b.year()).map(Vec::from).collect()
     }
 
     pub(crate) fn month_of(&self, task: usize) -> Result<Month> {

@@ -8,7 +8,7 @@ use std::{path::PathBuf, thread, time::Instant};
 use anyhow::{Result, bail, ensure};
 use inputs::Inputs;
 use itertools::Itertools;
-pub(crate) use merge::{MergeOptions, merge};
+pub(crate) use merge::{MergeOptions, Merged, merge};
 
 use crate::{
     calendar::{Month, describe_months},
@@ -29,12 +29,7 @@ pub(crate) struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub(crate) fn new(dir: &'a WorkDir, plan: &'a Plan) -> Self {
-        Self {
-            dir,
-            plan,
-            inventory: Inventory::scan(dir, &plan.settings),
-            inputs: Inputs::new(dir, plan),
-        }
+        Self { dir, plan, inventory: Inventory::scan(dir, plan), inputs: Inputs::new(dir, plan) }
     }
 
     fn attempt<T>(&self, work: Work, action: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -46,8 +41,8 @@ impl<'a> Runner<'a> {
     fn finished_file(&self, month: Month) -> Result<Option<PathBuf>> {
         match self.inventory.month(month) {
             MonthState::Done(found) => Ok(Some(found.path)),
-            MonthState::Blocked(reason) if !self.plan.options.force => {
-                bail!("{reason}; add --force to replace it, or use another --work-dir")
+            MonthState::Blocked(obstacle) if !self.plan.options.force => {
+                bail!(obstacle.explain(self.dir, self.plan))
             }
             _ => Ok(None),
         }
@@ -86,7 +81,7 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// A damaged input is fetched again, once.
+    /// An input is fetched again, once, if it is damaged, or has gaps that the source may have mended.
     fn draft_month(&self, month: Month, output: &Output) -> Result<Draft> {
         let (Plan { settings, options, .. }, inputs) = (self.plan, &self.inputs);
         let (mut distrusted, mut replace) = (Vec::new(), None);
@@ -98,13 +93,13 @@ impl<'a> Runner<'a> {
                 Ok(draft) => return inputs.finish_keeping(kept).map(|()| draft),
                 Err(error) => error,
             };
-            let damaged = error
-                .downcast_ref::<BadInput>()
-                .filter(|bad| bad.defect == Defect::Damaged)
-                .map(|bad| bad.attribute);
-            replace = damaged.filter(|attribute| {
-                !distrusted.contains(attribute) && inputs.can_replace(*attribute, month)
-            });
+            let may_be_mended = |bad: &&BadInput| match bad.defect {
+                _ if distrusted.contains(&bad.attribute) => false,
+                Defect::Damaged => inputs.can_replace(bad.attribute, month),
+                Defect::Gaps => inputs.is_outdated(bad.attribute, month),
+                Defect::Unfit => false,
+            };
+            replace = error.downcast_ref().filter(may_be_mended).map(|bad| bad.attribute);
             let Some(attribute) = replace else {
                 if error.is::<BadInput>() && !self.plan.servers().is_empty() {
                     // A download that the user has changed would be fetched again.
@@ -114,7 +109,9 @@ impl<'a> Runner<'a> {
                 }
                 return Err(error);
             };
-            note(format_args!("the {attribute} file of {month} is damaged; fetching it again"));
+            note(format_args!(
+                "the {attribute} file of {month} is damaged or out of date; fetching it again"
+            ));
             distrusted.push(attribute);
         }
     }
@@ -124,6 +121,10 @@ impl<'a> Runner<'a> {
         for_each_month(months, "fetch", |_, month| {
             self.attempt(Work::Download(month), || {
                 if !self.is_done(month) {
+                    if let MonthState::Incomplete(_) = self.inventory.month(month) {
+                        // The task may run where it cannot ask the server for a mended file.
+                        self.inputs.refresh(month)?;
+                    }
                     self.inputs.open(month, None)?;
                     note(format_args!("the files of {month} are at hand"));
                 }

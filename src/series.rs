@@ -12,7 +12,7 @@ use crate::{
     disk,
     grid::{Area, Grid, Window},
     progress::note,
-    store::{ATTRIBUTION, CITATION, Contents, Reader, TITLE, split},
+    store::{ATTRIBUTION, CITATION, Contents, Reader, Record, TITLE, split},
 };
 
 /// What to take from the files. `None` takes all there is.
@@ -223,7 +223,7 @@ impl Choice {
         for at_hour in steps.chunk_by(|a, b| a.hour == b.hour) {
             let candidates = at_hour.iter().filter(|step| holds[step.file]);
             let Some(best) = candidates.clone().min_by_key(is_gap) else {
-                bail!(lacking(&files[at_hour[0].file], wanted));
+                bail!(Lacking::new(&files[at_hour[0].file], wanted));
             };
             for (a, b) in candidates.tuple_windows() {
                 check_repeat(files, a, b)?;
@@ -272,12 +272,21 @@ fn check_units(file: &Contents, variable: &Variable) -> Result<()> {
     Ok(())
 }
 
-fn lacking(file: &Contents, wanted: &[&'static Variable]) -> String {
-    format!(
-        "{} lacks {} (it has {}); ask for less, or make the months with `rea6 plan --variables {}`",
-        file.path.display(),
-        wanted.iter().filter(|variable| !file.variables.contains(variable)).join(", "),
-        file.variables.iter().join(", "),
-        catalog::spell(wanted)
-    )
+/// A file does not have all the variables that were asked for.
+#[derive(Debug, thiserror::Error)]
+#[error("{} lacks {} (it has {})", path.display(), variables.iter().join(", "), held.iter().join(", "))]
+pub(crate) struct Lacking {
+    pub(crate) path: PathBuf,
+    pub(crate) record: Record,
+    pub(crate) variables: Vec<&'static Variable>,
+    held: Vec<&'static Variable>,
+}
+
+impl Lacking {
+    fn new(file: &Contents, wanted: &[&'static Variable]) -> Self {
+        let held = file.variables.clone();
+        let variables =
+            wanted.iter().copied().filter(|variable| !held.contains(variable)).collect();
+        Self { path: file.path.clone(), record: file.record.clone(), variables, held }
+    }
 }

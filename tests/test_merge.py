@@ -1,13 +1,17 @@
 """Merging, reuse, status without Slurm, and clean-up."""
 
 import json
+import re
+import shlex
 import shutil
 
+import gribs
 import netCDF4
 import pytest
 import xarray as xr
 from conftest import synth
 from judges import load, tool
+from servers import nginx
 
 
 def states(rea6):
@@ -120,3 +124,77 @@ def test_cleanup_does_not_trust_an_output_that_was_cut(rea6, archive, cut):
     path = rea6.make(archive)
     tool("ncks", "-O", *cut, path, path)
     assert "has cut" in rea6.fails("merge", "--cleanup") and len(rea6.files("months")) == 1
+
+
+def test_the_years_that_are_whole_are_merged_and_cleaned_up(rea6, tmp_path):
+    source = synth(tmp_path / "s", "--year", "2016-2018", "--months", "1-2", "--window", "9,9,2,2")
+    (source / "T_2M/T_2M.2D.201702.grb.bz2").unlink()
+    done = rea6.plan(source, year="2016-2018", months="1-2", command="run", code=1)
+    whole = [f"COSMO_REA6_{year}_Jan-Feb.nc" for year in (2016, 2018)]
+    assert rea6.files("output") == whole and whole[1] in done.stdout
+    error = rea6.fails("merge", "--cleanup")
+    assert "2017 could not be merged, because months are missing: 2017-02" in error
+    assert rea6.files("months") == ["COSMO_REA6_2017_Jan.nc"]
+    assert "nothing was merged" in rea6.fails("merge", "--output", "all.nc")
+
+
+@pytest.mark.parametrize("flags", [[], ["--keep-grib"]])
+@pytest.mark.parametrize("served", [False, True])
+def test_a_month_with_gaps_is_done_only_while_they_are_allowed(rea6, tmp_path, served, flags):
+    messages = gribs.month("T_2M", fields=gribs.values("T_2M") / 9 + 250)
+    gribs.write(tmp_path / "s", "T_2M", messages[2:])
+    with nginx(tmp_path / "s", tmp_path / "nginx") as (url, trust, requests):
+        rea6.env |= trust
+        source, flags = url if served else tmp_path / "s", [*flags, "--variables", "T"]
+        path = rea6.make(source, *flags, "--allow-gaps")
+        assert "with gaps: 2018-02-01T01:00Z to 2018-02-01T02:00Z" in rea6("status").stdout
+
+        rea6.plan(source, *flags)
+        assert states(rea6)[0] == ["not_started"] and "has gaps" in rea6("status").stdout
+        assert "missing: 2018-02" in rea6.fails("merge")
+        assert "hours are missing" in rea6.fails("task", 1) and len(rea6.files("months")) == 1
+
+        gribs.write(tmp_path / "s", "T_2M", messages)
+        rea6("run", "--resume")
+        assert load(path)["T"].notnull().all() and "gaps" not in rea6("status").stdout
+        fetched = [method for method, *_ in requests()].count("GET")
+        assert fetched == served * (3 if "--keep-grib" in flags else 2)
+
+
+def follow(rea6, text):
+    """Runs the first command that a message advises."""
+    return rea6(*shlex.split(re.search(r"^  rea6 (plan .*)", text, re.M)[1]))
+
+
+@pytest.mark.parametrize("cleanup", [[], ["--cleanup"]])
+@pytest.mark.parametrize("month", ["2", "3"])
+def test_plan_names_other_settings_and_the_command_that_keeps_them(rea6, archive, month, cleanup):
+    rea6.make(archive, "--country", "NL", "--variables", "T", "--keep-bits", 12)
+    rea6("merge", *cleanup)
+    said = rea6.plan(archive, "--setup", "echo 'a b'", months=f"2,{month}").stdout
+    assert "area the country NL, not the whole grid" in said
+    if not cleanup:
+        assert states(rea6)[0][0] == "other_settings" and "--force" not in states(rea6)[1]
+        assert "ailed" not in rea6("status").stdout
+    assert "other settings" not in follow(rea6, said).stdout and states(rea6)[0][0] == "done"
+    assert "\necho 'a b'\n" in (rea6.folder / "slurm/array.sh").read_text()
+
+
+@pytest.mark.parametrize("cleanup", [[], ["--cleanup"]])
+def test_the_advice_for_a_lacking_variable_loses_nothing(rea6, archive, cleanup):
+    flags = ["--year", 2018, "--months", 2, "--source", archive, "--work-dir", "w"]
+    path = rea6.folder / rea6("run", *flags, "--country", "NL").stdout.split()[-1]
+    rea6("merge", "--work-dir", "w", *cleanup)
+    before = load(path)
+    error = rea6.fails("extract", path, "--at", "52.1,5.2", "--variables", "DNI")
+    assert "--force" not in error + follow(rea6, error).stdout
+    rea6("run", "--resume", "--work-dir", "w")
+    assert "DNI" in load(path) and load(path).drop_vars("DNI").equals(before)
+
+
+def test_planning_only_the_new_variable_is_led_to_keep_the_others(rea6, archive):
+    path = rea6.make(archive)
+    rea6.plan(archive, "--variables", "DNI")
+    follow(rea6, rea6.fails("run", "--resume"))
+    rea6("run", "--resume")
+    assert {"GHI", "DHI", "DNI", "T", "WS_10M"} < set(load(path))

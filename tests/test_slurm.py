@@ -89,12 +89,23 @@ def test_only_the_failed_month_is_run_again(rea6, slurm, tmp_path):
 
     victim.write_bytes(sound)
     array, merge = rea6("submit", "--dry-run").stdout.splitlines()
-    assert "--array=2 " in array and "afterok" in merge and slurm("squeue", "-h") == ""
+    assert "--array=2 " in array and "afterany" in merge and slurm("squeue", "-h") == ""
     rea6("submit", env={"SBATCH_ARRAY_INX": "1-3", "SBATCH_PARTITION": "none"})
     drain(slurm)
     assert status(rea6)["merge"]["state"] == "done"
     assert not any("skipped" in path.read_text() for path in rea6.folder.glob("logs/*"))
     assert "Nothing to submit" in rea6("submit").stdout
+
+
+def test_the_years_that_are_whole_are_merged(rea6, slurm, tmp_path):
+    source = synth(tmp_path / "s", "--year", "2016-2018", "--months", "1", "--window", "9,9,2,2")
+    (source / "T_2M/T_2M.2D.201701.grb.bz2").unlink()
+    rea6.plan(source, year="2016-2018", months="1")
+    rea6("submit")
+    drain(slurm)
+    assert rea6.files("output") == ["COSMO_REA6_2016_Jan.nc", "COSMO_REA6_2018_Jan.nc"]
+    assert "2017 could not be merged" in next(rea6.folder.glob("logs/merge*")).read_text()
+    assert status(rea6)["next"] == "rea6 submit" and len(status(rea6)["merge"]["files"]) == 2
 
 
 def test_twice_submits_nothing_twice_and_scancel_and_requeue_lose_nothing(

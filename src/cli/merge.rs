@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{Global, PlanId};
 use crate::{
     plan::{Plan, WorkDir},
-    run::{MergeOptions, merge},
+    run::{MergeOptions, Merged, merge},
 };
 
 /// Join the months along time
@@ -21,22 +21,33 @@ pub(super) struct Args {
     /// Verify, and then remove the month files and this work directory's downloads
     #[arg(long)]
     cleanup: bool,
-    /// Write the output anew, whatever file is there
+    /// Write the output anew, even over one that holds other months or settings
     #[arg(long)]
     force: bool,
     #[command(flatten)]
     plan_id: PlanId,
 }
 
-/// Merges, and prints the path of each result.
-pub(super) fn merge_and_tell(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<()> {
-    merge(dir, plan, options)?.iter().try_for_each(|path| say!("{}", WorkDir::shown(path)))
+/// Merges what is whole, and prints the path of each result. `made` is how making the months went,
+/// which says more about missing ones than the merge can.
+pub(super) fn merge_and_tell(
+    dir: &WorkDir,
+    plan: &Plan,
+    options: &MergeOptions,
+    made: Result<()>,
+) -> Result<()> {
+    let Merged { files, joined, complete } = merge(dir, plan, options);
+    files.iter().try_for_each(|path| say!("{}", WorkDir::shown(path)))?;
+    match (joined, made.and(complete)) {
+        (Err(joining), Err(making)) => bail!("{joining:#}\n{making:#}"),
+        (joined, made) => joined.and(made),
+    }
 }
 
 impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
         let Self { output, verify, cleanup, force, plan_id } = self;
         let (dir, plan) = global.load_plan(&plan_id)?;
-        merge_and_tell(&dir, &plan, &MergeOptions { output, force, verify, cleanup })
+        merge_and_tell(&dir, &plan, &MergeOptions { output, force, verify, cleanup }, Ok(()))
     }
 }

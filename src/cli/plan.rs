@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use clap::{ArgMatches, parser::ValueSource};
 use itertools::Itertools;
 
 use super::{Global, count_up_to, select::AreaArgs};
@@ -10,7 +11,7 @@ use crate::{
     disk,
     fetch::{DEFAULT_SOURCE, Source},
     grid::REA6,
-    plan::{Inventory, MonthState, Options, Plan, WorkDir},
+    plan::{Inventory, Options, Plan, WorkDir, shell_word},
     slurm::{Estimate, JobOptions, Scripts},
     store::Settings,
 };
@@ -137,8 +138,28 @@ impl From<SlurmFlags> for JobOptions {
     }
 }
 
+/// The long names of those of these flags that were typed, each with its values as shell words.
+pub(super) fn typed_flags<A: clap::Args>(matches: &ArgMatches) -> Vec<(String, Vec<String>)> {
+    let command = A::augment_args(clap::Command::new("flags"));
+    let typed = |flag: &clap::Arg| {
+        let id = flag.get_id().as_str();
+        matches.value_source(id).filter(|&source| source == ValueSource::CommandLine)?;
+        let values = matches.get_raw(id)?.filter(|_| flag.get_action().takes_values());
+        Some((flag.get_long()?.into(), values.map(shell_word).collect()))
+    };
+    command.get_arguments().filter_map(typed).collect()
+}
+
+fn job_flags(matches: &ArgMatches) -> Vec<String> {
+    let spell = |(flag, values): (String, Vec<String>)| match &values[..] {
+        [] => vec![format!("--{flag}")],
+        values => values.iter().map(|value| format!("--{flag} {value}")).collect(),
+    };
+    typed_flags::<SlurmFlags>(matches).into_iter().flat_map(spell).collect()
+}
+
 impl Flags {
-    fn resolve(&self) -> Result<Plan> {
+    fn resolve(&self, matches: &ArgMatches) -> Result<Plan> {
         ensure!(!self.year.is_empty(), "say which years to make, as in --year 2018");
         let months = select_months(&self.year, &self.months)?;
         let source = Source::parse(&self.source)?;
@@ -168,13 +189,18 @@ impl Flags {
             keep_grib: self.keep_grib,
             cleanup: self.cleanup,
             force: self.force,
+            job_flags: job_flags(matches),
         };
         Ok(Plan::new(settings, options, &months))
     }
 
     /// Writes the plan and its scripts, and says what they hold.
-    pub(super) fn write(self, global: &Global) -> Result<(WorkDir, Plan, JobOptions)> {
-        let plan = self.resolve()?;
+    pub(super) fn write(
+        self,
+        global: &Global,
+        matches: &ArgMatches,
+    ) -> Result<(WorkDir, Plan, JobOptions)> {
+        let plan = self.resolve(matches)?;
         let window = plan.settings.area.as_ref().map(|area| area.window(&REA6)).transpose()?;
         std::fs::create_dir_all(&global.work_dir)
             .with_context(|| disk::cannot_write(&global.work_dir))?;
@@ -208,24 +234,23 @@ impl Flags {
                 "This replaces another plan. Jobs that still wait for that one will stop without doing anything."
             )?;
         }
+        let other = Inventory::scan(&dir, &plan).any_with_other_settings();
+        if let Some(found) = other.filter(|_| !plan.options.force) {
+            say!(
+                "Note: {} was made with other settings ({}). Such files are neither reused nor replaced. To keep to them, plan with:\n  {}",
+                WorkDir::shown(&found.path),
+                found.record.settings.difference(&plan.settings),
+                plan.command_keeping(&dir, &found.record)
+            )?;
+        }
         Ok((dir, plan, job))
     }
 }
 
 impl Args {
-    pub(super) fn run(self, global: &Global) -> Result<()> {
-        let (dir, plan, job) = self.flags.write(global)?;
+    pub(super) fn run(self, global: &Global, matches: &ArgMatches) -> Result<()> {
+        let (dir, plan, job) = self.flags.write(global, matches)?;
         say!("Estimate for the real archive: {}.", Estimate::of(&plan, &job))?;
-        let inventory = Inventory::scan(&dir, &plan.settings);
-        let blocked = plan.months().into_iter().find_map(|month| match inventory.month(month) {
-            MonthState::Blocked(reason) => Some(reason),
-            _ => None,
-        });
-        if let Some(reason) = blocked.filter(|_| !plan.options.force) {
-            say!(
-                "Note: {reason}. Such files are neither reused nor replaced; add --force, or use another --work-dir."
-            )?;
-        }
         say!("\nNext, on Slurm:")?;
         if job.download_partition.is_none() {
             say!(

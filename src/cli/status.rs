@@ -24,12 +24,15 @@ fn word(state: State) -> &'static str {
         State::Queued => "queued",
         State::Failed => "failed",
         State::NotStarted => "not started",
+        State::OtherSettings => "other settings",
     }
 }
 
 fn describe(standing: &Standing) -> String {
     let details = match standing.state {
         State::Done => standing.files.iter().map(|path| WorkDir::shown(path)).join(" "),
+        // The same for every month, so it is said once, below.
+        State::OtherSettings => String::new(),
         State::Failed => {
             let log = standing.log.iter().map(|log| format!("log: {}", WorkDir::shown(log)));
             standing
@@ -38,16 +41,17 @@ fn describe(standing: &Standing) -> String {
                 .flat_map(|reason| reason.lines())
                 .map(String::from)
                 .chain(log)
-                .join(&format!("\n{:32}", ""))
+                .join(&format!("\n{:35}", ""))
         }
         _ => standing
             .job
             .map(|job| format!("job {job}"))
             .into_iter()
             .chain(standing.reason.clone().filter(|reason| reason != "None"))
+            .chain(standing.files.iter().map(|path| format!("has made {}", WorkDir::shown(path))))
             .join(", "),
     };
-    format!("{:13}{details}", word(standing.state)).trim_end().into()
+    format!("{:16}{details}", word(standing.state)).trim_end().into()
 }
 
 impl Args {
@@ -58,7 +62,9 @@ impl Args {
             return Ok(say!("{}", serde_json::to_string_pretty(&status)?)?);
         }
         for month in &status.months {
-            say!("{}  task {:<5}{}", month.month, month.task, describe(&month.standing))?;
+            let gaps =
+                month.gaps.as_ref().map(|gaps| format!(", with gaps: {gaps}")).unwrap_or_default();
+            say!("{}  task {:<5}{}{gaps}", month.month, month.task, describe(&month.standing))?;
         }
         say!("{:19}{}\n", "merge", describe(&status.merge))?;
         let states =
@@ -71,6 +77,10 @@ impl Args {
         let failed = describe_months(failed.map(|month| month.month));
         if !failed.is_empty() {
             say!("Failed: {failed}. The reasons are above; mend any that would recur.")?;
+        }
+        let other = status.months.iter().find(|month| month.standing.state == State::OtherSettings);
+        if let Some(reason) = other.and_then(|month| month.standing.reason.as_ref()) {
+            say!("{reason}")?;
         }
         if let Some(error) = &status.queue_error {
             say!("Slurm's queue is left out: {error}.")?;

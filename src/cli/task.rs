@@ -10,7 +10,7 @@ pub(super) struct Args {
     /// The task's number, from 1
     #[arg(env = "SLURM_ARRAY_TASK_ID", value_name = "N")]
     task: usize,
-    /// Make the month anew, whatever file is there
+    /// Make the month anew, even if it is done or was made with other settings
     #[arg(long)]
     force: bool,
     #[command(flatten)]

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     bz2,
-    calendar::{Hour, Month},
+    calendar::{Hour, Month, describe_runs},
     catalog::Attribute,
     disk,
     grib::{self, Field, Header, HeaderReader, Message, irregularities},
@@ -28,6 +28,8 @@ const MAX_COPIES: usize = 4;
 pub(crate) enum Defect {
     /// Its bytes are broken.
     Damaged,
+    /// It lacks hours.
+    Gaps,
     /// It is sound, but not what was asked for.
     Unfit,
 }
@@ -193,6 +195,11 @@ impl Stream {
     /// An error for a file that is sound but cannot be used.
     pub(super) fn unfit(&self, cause: impl Display, next_step: &str) -> anyhow::Error {
         self.input.fault(Defect::Unfit, cause, next_step)
+    }
+
+    pub(super) fn has_gaps(&self, missing: &[(Hour, Hour)]) -> anyhow::Error {
+        let cause = format_args!("hours are missing: {}", describe_runs(missing));
+        self.input.fault(Defect::Gaps, cause, "plan with --allow-gaps to fill them with NaN")
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Checked>> {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use super::Stream;
 use crate::{
-    calendar::{Hour, describe_runs, hour_runs},
+    calendar::{Hour, hour_runs},
     disk,
     grib::{Field, Message},
     grid::{Grid, Window},
@@ -89,11 +89,7 @@ impl Feed<'_> {
             if record.missing_hours.is_empty() || self.allow_gaps {
                 return Ok(None);
             }
-            let missing = describe_runs(&record.missing_hours);
-            Err(stream.unfit(
-                format_args!("hours are missing: {missing}"),
-                "plan with --allow-gaps to fill them with NaN",
-            ))
+            Err(stream.has_gaps(&record.missing_hours))
         };
 
         for hour in stream.month.hours() {

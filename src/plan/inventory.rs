@@ -1,15 +1,18 @@
 //! What is done, going by the files on disk.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cmp::Reverse,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::WorkDir;
+use super::{Plan, WorkDir};
 use crate::{
-    calendar::Month,
+    calendar::{Month, describe_hours},
     disk,
-    store::{MonthRecord, Record, Settings},
+    store::{MonthRecord, Record, Settings, is_disk_error},
 };
 
 /// A month file or a merged file.
@@ -19,58 +22,100 @@ pub(crate) struct Finished {
     pub(crate) record: Record,
 }
 
-impl Finished {
-    /// The file at `path` if it was made with these settings, or else why it is of no use.
-    pub(crate) fn read(path: &Path, settings: &Settings) -> Result<Self, String> {
-        let record = Record::read(path)
-            .map_err(|error| format!("{} is in the way: {error:#}", path.display()))?;
-        if record.settings != *settings {
-            return Err(format!(
-                "{} was made with other settings ({})",
-                path.display(),
-                record.settings.difference(settings)
-            ));
+/// Why a file is of no use to a plan.
+pub(crate) enum Obstacle {
+    /// It is sound, and holds what the plan would not make again.
+    OtherSettings(Box<Finished>),
+    /// It is damaged, or cannot be read. The text ends in the next step.
+    Unusable(String),
+}
+
+impl Obstacle {
+    /// The cause, and a next step that loses nothing.
+    pub(crate) fn explain(&self, dir: &WorkDir, plan: &Plan) -> String {
+        match self {
+            Self::OtherSettings(found) => format!(
+                "{} was made with other settings ({}), and --force would lose it. Use another --work-dir, or keep it with:\n  {}",
+                WorkDir::shown(&found.path),
+                found.record.settings.difference(&plan.settings),
+                plan.command_keeping(dir, &found.record)
+            ),
+            Self::Unusable(text) => text.clone(),
         }
-        Ok(Self { path: path.into(), record })
+    }
+}
+
+impl Finished {
+    /// The file at `path`, if all that it holds is wanted by these settings.
+    pub(crate) fn read(path: &Path, settings: &Settings) -> Result<Self, Obstacle> {
+        let record = Record::read(path).map_err(|error| {
+            let next_step = if is_disk_error(&error) {
+                "check the disk and your access to it"
+            } else {
+                "if it is a damaged file of rea6's, --force makes it again"
+            };
+            Obstacle::Unusable(format!("{} is in the way: {error:#}; {next_step}", path.display()))
+        })?;
+        let found = Self { path: path.into(), record };
+        if found.record.settings.is_part_of(settings) {
+            Ok(found)
+        } else {
+            Err(Obstacle::OtherSettings(Box::new(found)))
+        }
     }
 
     pub(crate) fn entry(&self, month: Month) -> Option<&MonthRecord> {
         self.record.months.iter().find(|entry| entry.month == month)
     }
+
+    /// The same file with only this month's entry. A copy of all for each month would be quadratic.
+    fn narrowed_to(&self, month: Month) -> Option<Self> {
+        let Record { settings, grid, window, .. } = &self.record;
+        let months = vec![self.entry(month)?.clone()];
+        let record =
+            Record { settings: settings.clone(), grid: *grid, window: window.clone(), months };
+        Some(Self { path: self.path.clone(), record })
+    }
 }
 
 pub(crate) enum MonthState {
     Done(Box<Finished>),
-    /// A file of no use has the month's name, for this reason.
-    Blocked(String),
+    /// It has to be made again for this reason, which loses nothing.
+    Incomplete(String),
+    /// A file of no use has the month's name.
+    Blocked(Obstacle),
     Missing,
 }
 
 pub(crate) struct Inventory<'a> {
     dir: &'a WorkDir,
-    settings: &'a Settings,
+    plan: &'a Plan,
     merged: Vec<Finished>,
 }
 
 impl<'a> Inventory<'a> {
-    pub(crate) fn scan(dir: &'a WorkDir, settings: &'a Settings) -> Self {
+    pub(crate) fn scan(dir: &'a WorkDir, plan: &'a Plan) -> Self {
         let elsewhere =
             disk::entries(&dir.records("outputs")).filter_map(|path| disk::read_json(&path));
         // The name rules out drafts, and a file's record would not tell if another tool had cut it.
         let conventional = disk::entries(&dir.outputs()).filter_map(|path| {
-            let found = Finished::read(&path, settings).ok()?;
-            (path == dir.output(&found.record.months.iter().map(|entry| entry.month).collect_vec()))
-                .then_some(found)
+            let found = Finished::read(&path, &plan.settings).ok()?;
+            (path == dir.output(&found.record.month_list())).then_some(found)
         });
-        let elsewhere = elsewhere.filter_map(|path: PathBuf| Finished::read(&path, settings).ok());
-        Self {
-            dir,
-            settings,
-            merged: conventional
-                .chain(elsewhere)
-                .sorted_by_key(|found| found.path.clone())
-                .collect(),
-        }
+        let elsewhere =
+            elsewhere.filter_map(|path: PathBuf| Finished::read(&path, &plan.settings).ok());
+        let merged = conventional.chain(elsewhere).sorted_by_key(|found| found.path.clone());
+        Self { dir, plan, merged: merged.collect() }
+    }
+
+    /// A month or merged file of any year that was made with other settings.
+    pub(crate) fn any_with_other_settings(&self) -> Option<Finished> {
+        let paths = disk::entries(&self.dir.months()).chain(disk::entries(&self.dir.outputs()));
+        let visible = paths.filter(|path| !disk::name_of(path).starts_with('.')).sorted();
+        visible.into_iter().find_map(|path| match Finished::read(&path, &self.plan.settings) {
+            Err(Obstacle::OtherSettings(found)) => Some(*found),
+            _ => None,
+        })
     }
 
     /// Notes a merge to a name of the user's, since it may become the only copy of its months.
@@ -81,36 +126,64 @@ impl<'a> Inventory<'a> {
 
     /// The month's own file comes first. After a clean-up, the newest merged copy stands in.
     pub(crate) fn month(&self, month: Month) -> MonthState {
-        let path = self.dir.month_file(month);
-        let own = path.exists().then(|| {
-            let found = Finished::read(&path, self.settings)?;
-            let is_this_month = found.record.months.iter().map(|entry| entry.month).eq([month]);
-            is_this_month
-                .then_some(found)
-                .ok_or_else(|| format!("{} holds another month", path.display()))
-        });
-        let copies = self.merged.iter().filter_map(|found| Some((found.entry(month)?.made, found)));
-        match (own, copies.max_by_key(|(made, _)| *made)) {
-            (Some(Ok(found)), _) => MonthState::Done(Box::new(found)),
-            (_, Some((_, found))) => {
-                // Only this month's entry, since a copy of all of them for each month would be quadratic.
-                let Record { settings, grid, window, .. } = &found.record;
-                let months = found.entry(month).cloned().into_iter().collect();
-                let record = Record {
-                    settings: settings.clone(),
-                    grid: *grid,
-                    window: window.clone(),
-                    months,
-                };
-                MonthState::Done(Box::new(Finished { path: found.path.clone(), record }))
-            }
-            (Some(Err(reason)), None) => MonthState::Blocked(reason),
-            (None, None) => MonthState::Missing,
+        let (own, obstacle) = match self.own_file(month) {
+            Ok(own) => (own, None),
+            Err(obstacle) => (None, Some(obstacle)),
+        };
+        let copies = self.merged.iter().filter_map(|found| found.narrowed_to(month));
+        let newest_first = copies.sorted_by_key(|copy| Reverse(copy.record.months[0].made));
+        let mut first_shortcoming = None;
+        for found in own.into_iter().chain(newest_first) {
+            match self.shortcoming(&found.record) {
+                Some(reason) => first_shortcoming.get_or_insert(reason),
+                None => return MonthState::Done(Box::new(found)),
+            };
         }
+        let blocked = obstacle.map(MonthState::Blocked);
+        blocked.or(first_shortcoming.map(MonthState::Incomplete)).unwrap_or(MonthState::Missing)
+    }
+
+    fn own_file(&self, month: Month) -> Result<Option<Finished>, Obstacle> {
+        let path = self.dir.month_file(month);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let found = Finished::read(&path, &self.plan.settings)?;
+        if found.record.month_list() != [month] {
+            return Err(Obstacle::Unusable(format!(
+                "{} holds another month; move it",
+                path.display()
+            )));
+        }
+        Ok(Some(found))
+    }
+
+    /// Why a month's file is less than the plan asks for.
+    fn shortcoming(&self, record: &Record) -> Option<String> {
+        let wanted = self.plan.settings.variables.iter();
+        let lacking =
+            wanted.filter(|variable| !record.settings.variables.contains(variable)).join(", ");
+        if !lacking.is_empty() {
+            return Some(format!("its file lacks {lacking}"));
+        }
+        let gaps = record.gaps();
+        (!gaps.is_empty() && !self.plan.options.allow_gaps).then(|| {
+            format!("its file has gaps, which only --allow-gaps accepts: {}", describe_hours(gaps))
+        })
+    }
+
+    /// Each of these months' files, if all are done.
+    pub(crate) fn all_done(&self, months: &[Month]) -> Option<Vec<Finished>> {
+        let done = |&month: &Month| match self.month(month) {
+            MonthState::Done(found) => Some(*found),
+            _ => None,
+        };
+        months.iter().map(done).collect()
     }
 
     /// A merged file that holds exactly these conversions, and perhaps more.
-    pub(crate) fn merged_copy(&self, wanted: &[&MonthRecord]) -> Option<&Path> {
+    pub(crate) fn merged_copy(&self, months: &[Finished]) -> Option<&Path> {
+        let wanted = months.iter().flat_map(|found| &found.record.months).collect_vec();
         let holds_all =
             |found: &&Finished| wanted.iter().all(|&entry| found.entry(entry.month) == Some(entry));
         self.merged

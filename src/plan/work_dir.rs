@@ -1,14 +1,17 @@
 //! Where things are in a work directory, and how to type a command for it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 
 use crate::calendar::{self, Month};
 
-/// A path as one word of a shell command.
-pub(crate) fn shell_word(path: &Path) -> String {
-    let text = path.to_string_lossy();
+/// A path or a flag's value as one word of a shell command.
+pub(crate) fn shell_word(text: impl AsRef<OsStr>) -> String {
+    let text = text.as_ref().to_string_lossy();
     // Only a NUL cannot be quoted, and no path has one.
     shlex::try_quote(&text).unwrap_or_default().into_owned()
 }
@@ -51,8 +54,12 @@ impl WorkDir {
         self.0.join("decompress")
     }
 
+    pub(crate) fn months(&self) -> PathBuf {
+        self.0.join("months")
+    }
+
     pub(crate) fn month_file(&self, month: Month) -> PathBuf {
-        self.0.join("months").join(calendar::file_name(&[month]))
+        self.months().join(calendar::file_name(&[month]))
     }
 
     pub(super) fn outputs(&self) -> PathBuf {

@@ -96,6 +96,20 @@ impl<'a> Inputs<'a> {
             || matches!(self.unpacked.open(&self.unpacked.path(attribute, month)), Cached::Ours(_))
     }
 
+    /// Whether the source may have changed this attribute's file since it was fetched or unpacked.
+    pub(super) fn is_outdated(&self, attribute: Attribute, month: Month) -> bool {
+        matches!(self.unpacked.open(&self.unpacked.path(attribute, month)), Cached::Ours(_))
+            || self.downloader.has_changed(attribute, month)
+    }
+
+    /// Fetches again those of a month's downloads that have changed on the server.
+    pub(super) fn refresh(&self, month: Month) -> Result<()> {
+        let attributes = self.plan.attributes().into_iter();
+        let mut changed =
+            attributes.filter(|&attribute| self.downloader.has_changed(attribute, month));
+        changed.try_for_each(|attribute| self.open_one(attribute, month, true).map(drop))
+    }
+
     /// With `--keep-grib`, has each packed input write its unpacked bytes to a draft.
     pub(super) fn start_keeping(&self, month: Month, inputs: &mut [Input]) -> Result<Vec<Kept>> {
         let (mut kept, mut least_bytes) = (Vec::new(), 0);

@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::{Itertools, iproduct};
 
 use super::Inputs;
@@ -36,81 +36,101 @@ struct Join {
     least_bytes: u64,
 }
 
-/// Returns the merged files. Nothing is written unless every month of the plan is there.
-pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<Vec<PathBuf>> {
-    let months = find_months(dir, plan)?;
-    let joins: Vec<Join> = if let Some(output) = &options.output {
-        vec![Join::new(dir, output.clone(), &months)?]
-    } else {
-        let years = months
-            .chunk_by(|a, b| a.record.months[0].month.year() == b.record.months[0].month.year());
-        let named = |found: &[Finished]| {
-            let months = found.iter().map(|found| found.record.months[0].month).collect_vec();
-            Join::new(dir, dir.output(&months), found)
-        };
-        years.map(named).try_collect()?
-    };
-    let outputs: Vec<_> = joins.iter().map(|join| join.output(dir, plan, options)).try_collect()?;
+/// What came of a merge.
+pub(crate) struct Merged {
+    /// The outputs that are whole and up to date.
+    pub(crate) files: Vec<PathBuf>,
+    /// An error if an output failed whose months are all there.
+    pub(crate) joined: Result<()>,
+    /// An error that names the months that are missing.
+    pub(crate) complete: Result<()>,
+}
 
-    disk::sweep(disk::folder_of(&dir.month_file(plan.months()[0])));
-    let join_all = || {
-        for (join, output) in joins.iter().zip(outputs) {
-            disk::sweep(disk::folder_of(&join.target));
-            if options.output.is_some() && !output.as_ref().is_some_and(Output::is_stream) {
-                Inventory::remember_output(dir, &disk::resolve(&join.target)?)?;
+/// Makes each output whose months are all done. One that fails does not stop the others.
+pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Merged {
+    let inventory = Inventory::scan(dir, plan);
+    let groups = if options.output.is_some() { vec![plan.months()] } else { plan.years() };
+    let whole = groups
+        .iter()
+        .filter_map(|months| Some((months, inventory.all_done(months)?)))
+        .collect_vec();
+    disk::sweep(&dir.months());
+    let mut files = Vec::new();
+    let mut join_all = || {
+        let mut failures = Vec::new();
+        for (months, found) in &whole {
+            let target = options.output.clone().unwrap_or_else(|| dir.output(months));
+            match Join::new(dir, target, found).and_then(|join| join.run(dir, plan, options)) {
+                Ok(target) => files.push(target),
+                Err(error) => failures.push(format!("{error:#}")),
             }
-            match output {
-                Some(output) => join.write(&output)?,
-                None => note(format_args!("{} is up to date", WorkDir::shown(&join.target))),
-            }
         }
-        if options.verify || options.cleanup {
-            joins.iter().try_for_each(|join| verify_output(&join.target))?;
-        }
-        if options.cleanup {
-            clean_up(dir, plan, &joins)?;
-        }
-        Ok(joins.iter().map(|join| join.target.clone()).collect())
+        ensure!(failures.is_empty(), "{}", failures.join("\n"));
+        Ok(())
     };
     // Status reports on the plan's own outputs only.
-    if options.output.is_some() {
+    let joined = if options.output.is_some() || whole.is_empty() {
         join_all()
     } else {
         Attempt::record(dir, &plan.id(), Work::Merge, join_all)
-    }
+    };
+    let complete = if whole.len() == groups.len() {
+        Ok(())
+    } else {
+        Err(anyhow!(describe_missing(dir, plan, &inventory, whole.is_empty())))
+    };
+    Merged { files, joined, complete }
 }
 
-fn find_months(dir: &WorkDir, plan: &Plan) -> Result<Vec<Finished>> {
-    let inventory = Inventory::scan(dir, &plan.settings);
-    let (mut found, mut missing, mut blocked) = (Vec::new(), Vec::new(), None);
+fn describe_missing(dir: &WorkDir, plan: &Plan, inventory: &Inventory<'_>, is_all: bool) -> String {
+    let (mut missing, mut obstacle) = (Vec::new(), None);
     for (month, task) in plan.months().into_iter().zip(1..) {
         match inventory.month(month) {
-            MonthState::Done(file) => found.push(*file),
-            MonthState::Missing => missing.push((month, task)),
-            MonthState::Blocked(reason) => {
-                blocked.get_or_insert(reason);
-                missing.push((month, task));
+            MonthState::Done(_) => continue,
+            MonthState::Blocked(found) if !plan.options.force => {
+                obstacle = obstacle.or(Some(found));
             }
+            _ => {}
         }
+        missing.push((month, task));
     }
-    if missing.is_empty() {
-        return Ok(found);
-    }
-    let force = if blocked.is_some() { " --force" } else { "" };
     let here = match missing[..] {
-        [(_, task)] => format!("task {task}{force}"),
-        _ => format!("run --resume{force}"),
+        [(_, task)] => format!("task {task}"),
+        _ => "run --resume".into(),
     };
-    bail!(
-        "nothing was merged, because months are missing: {}{}\nMake them on Slurm with:   {}\nor on this machine with:   {}",
-        describe_months(missing.iter().map(|(month, _)| *month)),
-        blocked.map(|reason| format!("\n{reason}")).unwrap_or_default(),
-        dir.command(&format!("submit{force}")),
-        dir.command(&here),
-    )
+    let next_step = obstacle.map_or_else(
+        || {
+            let (on_slurm, here) = (dir.command("submit"), dir.command(&here));
+            format!("Make them on Slurm with:   {on_slurm}\nor on this machine with:   {here}")
+        },
+        |obstacle| obstacle.explain(dir, plan),
+    );
+    let years = missing.iter().map(|(month, _)| month.year()).dedup().join(", ");
+    let unmerged =
+        if is_all { "nothing was merged".into() } else { format!("{years} could not be merged") };
+    let months = describe_months(missing.iter().map(|(month, _)| *month));
+    format!("{unmerged}, because months are missing: {months}\n{next_step}")
 }
 
 impl Join {
+    fn run(self, dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<PathBuf> {
+        let output = self.output(dir, plan, options)?;
+        disk::sweep(disk::folder_of(&self.target));
+        if options.output.is_some() && !output.as_ref().is_some_and(Output::is_stream) {
+            Inventory::remember_output(dir, &disk::resolve(&self.target)?)?;
+        }
+        match output {
+            Some(output) => self.write(&output)?,
+            None => note(format_args!("{} is up to date", WorkDir::shown(&self.target))),
+        }
+        if options.verify || options.cleanup {
+            verify_output(&self.target)?;
+        }
+        if options.cleanup {
+            clean_up(dir, plan, &self)?;
+        }
+        Ok(self.target)
+    }
     fn new(dir: &WorkDir, target: PathBuf, months: &[Finished]) -> Result<Self> {
         let first = &months[0];
         if let Some(other) =
@@ -143,14 +163,22 @@ impl Join {
     fn output(&self, dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<Option<Output>> {
         let path = disk::resolve(&self.target).with_context(|| disk::cannot_write(&self.target))?;
         let found = path.is_file().then(|| Finished::read(&path, &plan.settings));
-        let is_intact = || {
+        let is_intact = |found: &Finished| {
             let has_all = |file: &Contents| {
-                plan.settings.variables.iter().all(|variable| file.variables.contains(variable))
+                found
+                    .record
+                    .settings
+                    .variables
+                    .iter()
+                    .all(|variable| file.variables.contains(variable))
             };
-            Contents::read(&path).is_ok_and(|file| file.is_uncut() && has_all(&file))
+            Contents::read(&path).map(|file| file.is_uncut() && has_all(&file))
         };
-        let is_same = matches!(&found, Some(Ok(found)) if found.record == self.record);
-        if is_same && !options.force && is_intact() {
+        if let Some(Ok(found)) = &found
+            && found.record == self.record
+            && !options.force
+            && is_intact(found)?
+        {
             return Ok(None);
         }
         let month_files = plan.months().into_iter().map(|month| dir.month_file(month));
@@ -161,19 +189,18 @@ impl Join {
             "{shown} is a device or a pipe, which cannot be verified; name a file, or leave out --verify and --cleanup"
         );
         let is_wanted = |month: Month| self.record.months.iter().any(|entry| entry.month == month);
-        let reason = match found.filter(|_| output.is_taken() && !options.force) {
-            None => return Ok(Some(output)),
-            Some(Ok(_)) if !is_intact() => format!("another tool has cut {shown}"),
-            Some(Ok(found)) if found.record.months.iter().all(|entry| is_wanted(entry.month)) => {
-                return Ok(Some(output));
+        match found.filter(|_| output.is_taken() && !options.force) {
+            Some(Ok(found)) if !is_intact(&found)? => {
+                bail!("another tool has cut {shown}; move it away, or choose another --output")
             }
-            Some(Ok(_)) => format!("{shown} holds months that this plan lacks"),
-            Some(Err(_)) if plan.options.force && options.output.is_none() => {
-                return Ok(Some(output));
+            Some(Ok(found)) if !found.record.month_list().into_iter().all(is_wanted) => bail!(
+                "{shown} holds months that this plan lacks, and --force would lose them; choose another --output"
+            ),
+            Some(Err(obstacle)) if !plan.options.force || options.output.is_some() => {
+                bail!(obstacle.explain(dir, plan))
             }
-            Some(Err(reason)) => reason,
-        };
-        bail!("{reason}; add --force to replace it, or choose another --output")
+            _ => Ok(Some(output)),
+        }
     }
 
     fn write(&self, output: &Output) -> Result<()> {
@@ -270,15 +297,12 @@ fn verify_output(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn clean_up(dir: &WorkDir, plan: &Plan, joins: &[Join]) -> Result<()> {
+fn clean_up(dir: &WorkDir, plan: &Plan, join: &Join) -> Result<()> {
     let inputs = Inputs::new(dir, plan);
-    let targets =
-        joins.iter().map(|join| join.target.canonicalize()).collect::<Result<Vec<_>, _>>()?;
-    for (source, entry) in
-        joins.iter().flat_map(|join| join.sources.iter().zip(&join.record.months))
-    {
+    let target = join.target.canonicalize()?;
+    for (source, entry) in join.sources.iter().zip(&join.record.months) {
         inputs.clean_up(entry.month)?;
-        let is_target = source.canonicalize().is_ok_and(|source| targets.contains(&source));
+        let is_target = source.canonicalize().is_ok_and(|source| source == target);
         if *source == dir.month_file(entry.month) && !is_target && !inputs.is_protected(source) {
             // What the guard would not replace must not be removed either.
             match Output::new(source, &NETCDF, &[]) {
@@ -288,6 +312,7 @@ fn clean_up(dir: &WorkDir, plan: &Plan, joins: &[Join]) -> Result<()> {
             let _ = std::fs::remove_dir(disk::folder_of(source));
         }
     }
-    note("removed this work directory's month files and downloads");
+    let months = describe_months(join.record.month_list());
+    note(format_args!("removed this work directory's month files and downloads of {months}"));
     Ok(())
 }

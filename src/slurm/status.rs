@@ -10,9 +10,8 @@ use super::{
     queue::{self, Job},
 };
 use crate::{
-    calendar::Month,
-    plan::{Attempt, Inventory, MonthState, Outcome, Plan, Work, WorkDir},
-    store::MonthRecord,
+    calendar::{Month, describe_hours},
+    plan::{Attempt, Inventory, MonthState, Obstacle, Outcome, Plan, Work, WorkDir},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -23,6 +22,8 @@ pub(crate) enum State {
     Queued,
     Failed,
     NotStarted,
+    /// A sound file that was made with other settings has the month's name.
+    OtherSettings,
 }
 
 /// The state of a month or of the merge, and what is known about it.
@@ -55,7 +56,9 @@ pub(crate) struct MonthStatus {
     pub(crate) task: usize,
     #[serde(flatten)]
     pub(crate) standing: Standing,
-    /// Whether a file with other settings is in the way.
+    /// The hours that a month that is done has as NaN.
+    pub(crate) gaps: Option<String>,
+    /// Whether a file of no use is in the way.
     #[serde(skip)]
     pub(super) blocked: bool,
 }
@@ -70,10 +73,14 @@ pub(crate) struct Status {
     pub(crate) next: String,
     #[serde(skip)]
     pub(super) jobs: Vec<Job>,
+    /// Whether every year has a file that is up to date.
+    #[serde(skip)]
+    is_merged: bool,
 }
 
 struct Evidence<'a> {
     dir: &'a WorkDir,
+    plan: &'a Plan,
     plan_id: String,
     tag: String,
     jobs: &'a [Job],
@@ -142,6 +149,63 @@ impl Evidence<'_> {
         let explains = download.state == State::Failed && !own.is_under_way() && is_later;
         if explains { download } else { own }
     }
+
+    /// A month's status, and what keeps it from being made.
+    fn month(
+        &self,
+        inventory: &Inventory<'_>,
+        month: Month,
+        task: usize,
+    ) -> (MonthStatus, Option<Obstacle>) {
+        let state = inventory.month(month);
+        let status = |standing| MonthStatus { month, task, standing, gaps: None, blocked: false };
+        if let MonthState::Done(found) = state {
+            let gaps = Some(describe_hours(found.record.gaps())).filter(|gaps| !gaps.is_empty());
+            let standing = Standing { files: vec![found.path], ..Standing::new(State::Done) };
+            return (MonthStatus { gaps, ..status(standing) }, None);
+        }
+        let standing = self.unfinished_month(month, task);
+        match state {
+            MonthState::Blocked(obstacle)
+                if !self.plan.options.force && !standing.is_under_way() =>
+            {
+                let state = match obstacle {
+                    Obstacle::OtherSettings(_) => State::OtherSettings,
+                    Obstacle::Unusable(_) => State::Failed,
+                };
+                let reason = Some(obstacle.explain(self.dir, self.plan));
+                let standing = Standing { reason, ..Standing::new(state) };
+                (MonthStatus { blocked: true, ..status(standing) }, Some(obstacle))
+            }
+            MonthState::Incomplete(reason) if standing.state == State::NotStarted => {
+                (status(Standing { reason: Some(reason), ..standing }), None)
+            }
+            _ => (status(standing), None),
+        }
+    }
+
+    /// The merge's standing, and whether every year has a file that is up to date.
+    fn merge(&self, inventory: &Inventory<'_>) -> (Standing, bool) {
+        let years = self.plan.years().iter().map(|months| inventory.all_done(months)).collect_vec();
+        let copies = years.iter().map(|year| inventory.merged_copy(year.as_ref()?)).collect_vec();
+        let is_merged = copies.iter().all(Option::is_some);
+        let standing = self.unfinished(Stage::Merge, None, Work::Merge);
+        let attempt = Attempt::last(self.dir, &self.plan_id, Work::Merge);
+        // Files that are there may have failed verification.
+        let has_failed = matches!(attempt, Some(Attempt { outcome: Outcome::Failed(_), .. }));
+        let standing = if standing.is_under_way() || has_failed {
+            standing
+        } else if is_merged {
+            Standing::new(State::Done)
+        } else if years.iter().any(Option::is_none) {
+            // A merge that ended for want of a month has nothing of its own to report.
+            Standing::new(State::NotStarted)
+        } else {
+            standing
+        };
+        let files = copies.into_iter().flatten().dedup().map(PathBuf::from).collect();
+        (Standing { files, ..standing }, is_merged)
+    }
 }
 
 impl Status {
@@ -151,55 +215,30 @@ impl Status {
             .map_or_else(|error| (Vec::new(), Some(format!("{error:#}"))), |jobs| (jobs, None));
         let evidence = Evidence {
             dir,
+            plan,
             plan_id: plan.id(),
             tag,
             jobs: &jobs,
             queue_is_known: queue_error.is_none(),
         };
-        let inventory = Inventory::scan(dir, &plan.settings);
-
-        let (mut months, mut entries) = (Vec::new(), Vec::new());
+        let inventory = Inventory::scan(dir, plan);
+        let mut way_out = None;
+        let mut months = Vec::new();
         for (month, task) in plan.months().into_iter().zip(1..) {
-            let mut blocked = false;
-            let standing = match inventory.month(month) {
-                MonthState::Done(found) => {
-                    entries.extend(found.record.months);
-                    Standing { files: vec![found.path], ..Standing::new(State::Done) }
-                }
-                MonthState::Blocked(reason) if !plan.options.force => {
-                    let standing = evidence.unfinished_month(month, task);
-                    blocked = !standing.is_under_way();
-                    if blocked { Standing::failed(reason) } else { standing }
-                }
-                _ => evidence.unfinished_month(month, task),
-            };
-            months.push(MonthStatus { month, task, standing, blocked });
+            let (status, obstacle) = evidence.month(&inventory, month, task);
+            months.push(status);
+            way_out = way_out.or(obstacle.map(|obstacle| match obstacle {
+                Obstacle::OtherSettings(found) => plan.command_keeping(dir, &found.record),
+                Obstacle::Unusable(_) => dir.command(&format!("task {task} --force")),
+            }));
         }
-
-        let mut merge = evidence.unfinished(Stage::Merge, None, Work::Merge);
-        if entries.len() < months.len() {
-            // A merge that fell with one of its months has nothing of its own to report.
-            if !merge.is_under_way() {
-                merge = Standing::new(State::NotStarted);
-            }
-        } else if let Some(files) = merged_files(&inventory, &entries) {
-            let attempt = Attempt::last(dir, &evidence.plan_id, Work::Merge);
-            // The files are there, but may have failed verification.
-            if merge.is_under_way()
-                || matches!(attempt, Some(Attempt { outcome: Outcome::Failed(_), .. }))
-            {
-                merge.files = files;
-            } else {
-                merge = Standing { files, ..Standing::new(State::Done) };
-            }
-        }
-        let mut status = Self { months, merge, queue_error, next: String::new(), jobs };
-        status.next = status.next_command(dir);
+        let (merge, is_merged) = evidence.merge(&inventory);
+        let mut status = Self { months, merge, queue_error, next: String::new(), jobs, is_merged };
+        status.next = way_out.unwrap_or_else(|| status.next_command(dir));
         status
     }
 
     fn next_command(&self, dir: &WorkDir) -> String {
-        let force = if self.months.iter().any(|month| month.blocked) { " --force" } else { "" };
         let any =
             |wanted: fn(&Standing) -> bool| self.months.iter().any(|month| wanted(&month.standing));
         let (idle, busy) = (
@@ -211,8 +250,8 @@ impl Status {
         if running_here || (!idle && self.merge.is_under_way()) {
             dir.command("status")
         } else if idle || busy {
-            dir.command(&format!("{}{force}", if on_slurm { "submit" } else { "run --resume" }))
-        } else if self.merge.files.is_empty() {
+            dir.command(if on_slurm { "submit" } else { "run --resume" })
+        } else if !self.is_merged {
             dir.command("merge")
         } else {
             format!(
@@ -221,12 +260,4 @@ impl Status {
             )
         }
     }
-}
-
-/// The merged files, if every year has one that is up to date.
-fn merged_files(inventory: &Inventory<'_>, entries: &[MonthRecord]) -> Option<Vec<PathBuf>> {
-    let years = entries.chunk_by(|a, b| a.month.year() == b.month.year());
-    let files: Option<Vec<_>> =
-        years.map(|year| inventory.merged_copy(&year.iter().collect_vec())).collect();
-    Some(files?.into_iter().dedup().map(PathBuf::from).collect())
 }

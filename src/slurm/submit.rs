@@ -48,7 +48,7 @@ impl Submitter<'_> {
         }
         let words = [command.get_program()].into_iter().chain(command.get_args()).map(|word| {
             let text = word.to_string_lossy();
-            if text.starts_with("--") { text.into_owned() } else { shell_word(word.as_ref()) }
+            if text.starts_with("--") { text.into_owned() } else { shell_word(word) }
         });
         (self.report)(words.collect_vec().join(" "));
         Ok(placeholder.into())
@@ -119,15 +119,11 @@ pub(crate) fn submit(
         bail!("{error}; without Slurm, use `{}`", dir.command("run --resume"));
     }
     if let Some(month) = status.months.iter().find(|month| month.blocked && !force) {
-        bail!(
-            "{}; add --force to replace it, or use another --work-dir",
-            month.standing.reason.as_deref().unwrap_or_default()
-        );
+        bail!(month.standing.reason.clone().unwrap_or_default());
     }
-    let idle = status
-        .months
-        .iter()
-        .filter(|month| matches!(month.standing.state, State::Failed | State::NotStarted));
+    let idle = status.months.iter().filter(|month| {
+        matches!(month.standing.state, State::Failed | State::NotStarted | State::OtherSettings)
+    });
     let tasks = idle.map(|month| month.task).collect_vec();
     if tasks.is_empty() && (status.merge.is_under_way() || status.merge.state == State::Done) {
         return Ok(false);
@@ -152,7 +148,7 @@ pub(crate) fn submit(
             .dedup()
     };
     let mut submitter = Submitter { dir, plan, dry_run, force, report };
-    // An earlier array may hold a failed task, so only its end is awaited. The merge checks for itself.
+    // Only the arrays' ends are awaited, since the merge joins the years that are whole.
     let mut merge_after = live(Stage::Task).map(|id| format!("afterany:{id}")).collect_vec();
     if !tasks.is_empty() {
         let mut after = submitter.queued_behind(Stage::Task, live(Stage::Task));
@@ -161,12 +157,12 @@ pub(crate) fn submit(
             after
                 .push(format!("aftercorr:{}", submitter.sbatch(Stage::Download, &tasks, &behind)?));
         }
-        merge_after.push(format!("afterok:{}", submitter.sbatch(Stage::Task, &tasks, &after)?));
+        merge_after.push(format!("afterany:{}", submitter.sbatch(Stage::Task, &tasks, &after)?));
     }
     for outdated in live(Stage::Merge) {
         let mut scancel = queue::command("scancel");
         scancel.arg(outdated.to_string());
-        // Left alone, it finds months missing and writes nothing.
+        // Left alone, it only finds months missing.
         let _ = submitter.call(scancel, "");
     }
     submitter.sbatch(Stage::Merge, &[], &merge_after)?;

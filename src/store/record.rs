@@ -51,6 +51,12 @@ impl Settings {
         self.keep_bits.map_or(0.0, |bits| 0.5f32.powi(i32::from(bits) + 1))
     }
 
+    /// Whether files made with `wanted` hold all that files made with these settings do.
+    pub(crate) fn is_part_of(&self, wanted: &Self) -> bool {
+        self.variables.iter().all(|variable| wanted.variables.contains(variable))
+            && *wanted == Self { variables: wanted.variables.clone(), ..self.clone() }
+    }
+
     /// Names what these settings have in place of the wanted ones.
     pub(crate) fn difference(&self, wanted: &Self) -> String {
         let pairs = self.described().into_iter().zip(wanted.described()).filter(|(a, b)| a != b);
@@ -162,6 +168,10 @@ impl Record {
             (WINDOW, serde_json::to_string(&self.window)?),
             (MONTHS, serde_json::to_string(&self.months)?),
         ])
+    }
+
+    pub(crate) fn month_list(&self) -> Vec<Month> {
+        self.months.iter().map(|entry| entry.month).collect()
     }
 
     /// The time axis.
