@@ -150,6 +150,16 @@ def test_each_task_waits_only_for_its_own_download(rea6, slurm, archive, tmp_pat
     assert status(rea6)["merge"]["state"] == "done"
 
 
+def test_a_wrapper_that_ignores_parsable(rea6, slurm, archive, tmp_path):
+    wrapper = tmp_path / "sbatch"
+    wrapper.write_text(f'#!/bin/sh\nshift\n{shutil.which("sbatch")} "$@"\necho\n')
+    wrapper.chmod(0o755)
+    rea6.plan(archive)
+    rea6("submit", env={"PATH": f"{tmp_path}:{rea6.env['PATH']}"})
+    drain(slurm)
+    assert status(rea6)["merge"]["state"] == "done"
+
+
 def test_all_296_months(rea6, slurm, tmp_path):
     source = synth(tmp_path / "s", "--year", "1995-2019", "--window", "400,400,2,2")
     rea6("plan", "--year", "1995-2019", "--source", source, "--cpus", 2, "--mem", "1G")

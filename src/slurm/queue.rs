@@ -80,6 +80,17 @@ pub(super) fn run(mut command: Command, patience: Duration) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
+/// The id in sbatch's answer: `123` or `123;cluster`, or a wrapper's `Submitted batch job 123`.
+pub(super) fn parse_job_id(answer: &str) -> Option<u64> {
+    answer.lines().rev().map(str::trim).find_map(|line| {
+        let id = match line.split_once("Submitted batch job ") {
+            Some((_, rest)) => rest.split(' ').next(),
+            None => line.split(';').next(),
+        };
+        id?.parse().ok()
+    })
+}
+
 /// The jobs with this tag that Slurm still remembers, oldest first.
 pub(super) fn jobs(tag: &str) -> Result<Vec<Job>> {
     let mut squeue = command("squeue");
@@ -108,6 +119,19 @@ fn parse_jobs(listing: &str, tag: &str) -> Vec<Job> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_job_id_is_found_among_a_wrappers_words() {
+        for answer in [
+            "123\n",
+            "123;snellius\n\n",
+            "Submitted batch job 123\n",
+            "7 days of budget left\nSubmitted batch job 123 on cluster x\nThank you\n",
+        ] {
+            assert_eq!(parse_job_id(answer), Some(123), "{answer}");
+        }
+        assert_eq!(parse_job_id("Queued for 2 hours\n"), None);
+    }
 
     #[test]
     fn only_this_plans_jobs_count() {

@@ -93,16 +93,19 @@ impl Submitter<'_> {
         let answer = self.call(sbatch, &format!("{}_JOB", stage.word().to_uppercase())).with_context(|| {
             format!("Slurm did not take {}; plan again with the --partition, --account or directives that your cluster wants", path.display())
         })?;
-        let id = answer
-            .lines()
-            .last()
-            .and_then(|line| line.trim().split(';').next())
-            .context("sbatch printed no job id")?;
-        if !self.dry_run {
-            let what = if tasks.is_empty() { String::new() } else { format!(" {list}") };
-            (self.report)(format!("Submitted {}{what} as job {id}.", stage.word()));
+        if self.dry_run {
+            return Ok(answer);
         }
-        Ok(id.into())
+        let id = queue::parse_job_id(&answer).with_context(|| {
+            format!(
+                "sbatch printed no job id, but {:?}; see in squeue whether it took the job, and then run `{}` again",
+                answer.trim(),
+                self.dir.command("submit")
+            )
+        })?;
+        let what = if tasks.is_empty() { String::new() } else { format!(" {list}") };
+        (self.report)(format!("Submitted {}{what} as job {id}.", stage.word()));
+        Ok(id.to_string())
     }
 }
 
