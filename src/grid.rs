@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 const HEADER_TOLERANCE: f64 = 0.002 + 1e-9;
 /// Six times the cells of REA6, and about the most that 16-bit GRIB 1 can hold.
 pub(crate) const MAX_CELLS: usize = 4_000_000;
-const EARTH_RADIUS_KM: f64 = 6371.229;
+/// The radius of the sphere in DWD's models.
+pub(crate) const EARTH_RADIUS_METRES: f64 = 6_371_229.0;
 
 /// The grid of COSMO-REA6.
 pub const REA6: Grid = Grid {
@@ -49,7 +50,7 @@ impl Point {
     }
 
     pub(crate) fn distance_km(self, other: Self) -> f64 {
-        dot(self.direction(), other.direction()).min(1.0).acos() * EARTH_RADIUS_KM
+        dot(self.direction(), other.direction()).min(1.0).acos() * EARTH_RADIUS_METRES / 1000.0
     }
 }
 

@@ -9,8 +9,9 @@ import pandas as pd
 import pvlib
 import pyproj
 import pytest
+import rasterio.warp
 import xarray as xr
-from conftest import synth
+from conftest import ROOT, synth
 from judges import assert_same_values, eccodes_values, load, tool
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -102,6 +103,28 @@ def test_outside_tools_read_it_without_a_warning(years, tmp_path):
     tool("ncra", "-v", "T", path, tmp_path / "nco.nc")
     for name in ["cdo.nc", "nco.nc"]:
         assert_allclose(load(tmp_path / name)["T"][0], mean, rtol=1e-6)
+
+
+def test_gdal_puts_each_cell_in_its_place(wide):
+    ours = load(wide)
+    with rasterio.open(f"netcdf:{wide}:T") as raster:
+        (x,), (y,) = rasterio.warp.transform("EPSG:4326", raster.crs, [5.18], [52.10])
+        assert next(raster.sample([(x, y)], 1))[0] == ours["T"][0, 462 - 433, 374 - 320]
+        lon, lat = rasterio.warp.transform(raster.crs, "EPSG:4326", *raster.xy([0], [0]))
+    assert_allclose([*lon, *lat], [ours.longitude[-1, 0], ours.latitude[-1, 0]], atol=1e-6)
+    found = tool("gdallocationinfo", "-valonly", "-b", 1, "-wgs84", f"NETCDF:{wide}:T", 5.18, 52.1)
+    assert np.float32(found) == ours["T"][0, 462 - 433, 374 - 320]
+
+
+def test_the_recipe_for_conservative_remapping(wide, tmp_path):
+    ramp = load(wide)[["T", "rotated_pole"]].isel(time=[0])
+    ramp["T"][0] = ramp.latitude + 2 * ramp.longitude
+    ramp.to_netcdf(tmp_path / "in.nc")
+    lines = (ROOT / "docs/output.md").read_text().splitlines()
+    _, *words, _, _ = next(line for line in lines if "cdo remapcon" in line).split()
+    tool("cdo", "-s", *words, tmp_path / "in.nc", tmp_path / "out.nc")
+    inner = load(tmp_path / "out.nc")["T"][0].sel(lat=slice(51.3, 53), lon=slice(2, 8))
+    assert inner.size > 500 and abs(inner - inner.lat - 2 * inner.lon).max(skipna=False) < 0.03
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ use super::{Layout, Record, Settings};
 use crate::{
     calendar::{Hour, TIME_UNITS, describe_hours},
     catalog::Variable,
-    grid::Grid,
+    grid::{EARTH_RADIUS_METRES, Grid},
 };
 
 pub(crate) const ATTRIBUTION: &str = "Data basis: Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research \
@@ -105,11 +105,11 @@ pub(crate) fn describe(variable: &Variable) -> [(&'static str, &'static str); 7]
     ]
 }
 
-/// The grid mapping's name, and its numbers.
-pub(crate) fn describe_grid_mapping(grid: &Grid) -> (Text<'static>, [(&'static str, f64); 2]) {
+/// The grid mapping's name, and its numbers. GDAL finds no georeferencing without the radius.
+pub(crate) fn describe_grid_mapping(grid: &Grid) -> (Text<'static>, [(&'static str, f64); 3]) {
     (
         &[("grid_mapping_name", "rotated_latitude_longitude")],
-        [(POLE[0], grid.pole.lat), (POLE[1], grid.pole.lon)],
+        [(POLE[0], grid.pole.lat), (POLE[1], grid.pole.lon), ("earth_radius", EARTH_RADIUS_METRES)],
     )
 }
 
