@@ -17,9 +17,11 @@ pytestmark = pytest.mark.slurm
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(request):
+    """A test can add lines to slurm.conf as this fixture's parameter."""
+    env = os.environ | {"LOCAL_SLURM_EXTRA": getattr(request, "param", "")}
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        subprocess.run([ROOT / "tools/local-slurm", "start", folder], check=True)
+        subprocess.run([ROOT / "tools/local-slurm", "start", folder], check=True, env=env)
         yield {"SLURM_CONF": f"{folder}/slurm.conf", "PATH": f"{BIN}:{os.environ['PATH']}"}
         subprocess.run([ROOT / "tools/local-slurm", "stop", folder], check=True)
 
@@ -167,3 +169,25 @@ def test_all_296_months(rea6, slurm, tmp_path):
     drain(slurm, 600)
     assert states(rea6) == ["done"] * 296 and status(rea6)["merge"]["state"] == "done"
     assert len(rea6.files("output")) == 25
+
+
+@pytest.mark.parametrize("cluster", ["MinJobAge=5"], indirect=True)
+def test_a_failed_download_cancels_no_other_month(rea6, slurm, archive, tmp_path):
+    source = shutil.copytree(archive / "T_2M", tmp_path / "s/T_2M").parent
+    (source / "T_2M/T_2M.2D.201812.grb.bz2").unlink()
+    go = tmp_path / "go"
+    # The last download and all tasks are held, until Slurm has forgotten the other downloads.
+    is_held = "[[ $SLURM_JOB_NAME == *-task-* || $SLURM_ARRAY_TASK_ID == 24 ]]"
+    hold = ["--setup", f"if {is_held}; then until [ -e {go} ]; do sleep 0.2; done; fi"]
+    with nginx(source, tmp_path / "nginx") as (url, trust, requests):
+        flags = ["--variables", "T", "--download-job", "--max-parallel", 2, *hold]
+        rea6.plan(url, *flags, year="2017-2018", months="1-12")
+        downloads = rea6("submit", env=trust).stdout.split(".")[0].split()[-1]
+        wait_until(lambda: states(rea6)[:2] == ["running"] * 2)
+        listing = ["squeue", "-h", "-r", "-t", "all", "-o", "%F"]
+        wait_until(lambda: time.sleep(1) or slurm(*listing).split().count(downloads) == 1, 180)
+        go.touch()
+        drain(slurm)
+        assert states(rea6) == ["done"] * 23 + ["failed"] and len(requests()) == 24
+    assert "404" in status(rea6)["months"][23]["reason"]
+    assert rea6.files("output") == ["COSMO_REA6_2017.nc"]

@@ -62,6 +62,38 @@ impl Submitter<'_> {
             .collect()
     }
 
+    /// Submits the downloads, and tasks that each wait for their own.
+    ///
+    /// `aftercorr` would say that in one word, but once Slurm has forgotten a download, its task
+    /// dies with any other download that fails. So the tasks start out waiting for the end of all
+    /// downloads, which is safe, and are then told one by one.
+    fn sbatch_with_downloads(
+        &mut self,
+        tasks: &[usize],
+        after: &[String],
+        behind: &[String],
+    ) -> Result<String> {
+        let downloads = self.sbatch(Stage::Download, tasks, behind)?;
+        let array =
+            self.sbatch(Stage::Task, tasks, &[after, &[format!("afterany:{downloads}")]].concat())?;
+        for task in tasks {
+            let own = [after, &[format!("afterok:{downloads}_{task}")]].concat().join(",");
+            let mut scontrol = queue::command("scontrol");
+            scontrol.args([
+                "update",
+                &format!("JobId={array}_{task}"),
+                &format!("Dependency={own}"),
+            ]);
+            if let Err(error) = self.call(scontrol, "") {
+                (self.report)(format!(
+                    "Tasks from {task} on wait for all downloads to end ({error:#})."
+                ));
+                break;
+            }
+        }
+        Ok(array)
+    }
+
     /// Returns the job's id.
     fn sbatch(&mut self, stage: Stage, tasks: &[usize], after: &[String]) -> Result<String> {
         let path = stage.script(self.dir);
@@ -154,13 +186,14 @@ pub(crate) fn submit(
     // Only the arrays' ends are awaited, since the merge joins the years that are whole.
     let mut merge_after = live(Stage::Task).map(|id| format!("afterany:{id}")).collect_vec();
     if !tasks.is_empty() {
-        let mut after = submitter.queued_behind(Stage::Task, live(Stage::Task));
-        if is_ours(&Stage::Download.script(dir)) {
+        let after = submitter.queued_behind(Stage::Task, live(Stage::Task));
+        let array = if is_ours(&Stage::Download.script(dir)) {
             let behind = submitter.queued_behind(Stage::Download, live(Stage::Download));
-            after
-                .push(format!("aftercorr:{}", submitter.sbatch(Stage::Download, &tasks, &behind)?));
-        }
-        merge_after.push(format!("afterany:{}", submitter.sbatch(Stage::Task, &tasks, &after)?));
+            submitter.sbatch_with_downloads(&tasks, &after, &behind)?
+        } else {
+            submitter.sbatch(Stage::Task, &tasks, &after)?
+        };
+        merge_after.push(format!("afterany:{array}"));
     }
     for outdated in live(Stage::Merge) {
         let mut scancel = queue::command("scancel");
