@@ -7,14 +7,16 @@ use std::fmt;
 
 pub use attribute::Attribute;
 pub(crate) use formula::{Cells, Inputs};
-use formula::{dew_point, direct_normal, map1, map2, true_wind, wind_direction};
+use formula::{direct_normal, map1, map2, true_wind, wind_direction};
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::calendar::list_items;
+use crate::{
+    air::{ZERO_CELSIUS, dew_point},
+    calendar::list_items,
+};
 use Attribute as A;
 
-const ZERO_CELSIUS: f64 = 273.15;
 const DEFAULT: &str = "GHI,DHI,T,WS_10M";
 const EPW: &str = "GHI,DHI,DNI,T,T_DEW,RH,PS,WS_10M,WD_10M,CLCT";
 const SUMS: [&str; 9] = [
@@ -98,7 +100,7 @@ pub static VARIABLES: [Variable; 17] = [
         plausible: (0.0, 1500.0),
         spike: Some(700.0),
         kind: Kind::Daylight,
-        sef_code: None,
+        sef_code: Some("gr"),
     },
     Variable {
         name: "DHI",
@@ -111,7 +113,7 @@ pub static VARIABLES: [Variable; 17] = [
         plausible: (0.0, 1100.0),
         spike: Some(500.0),
         kind: Kind::Daylight,
-        sef_code: None,
+        sef_code: Some("dr"),
     },
     Variable {
         name: "DNI",
@@ -176,7 +178,7 @@ pub static VARIABLES: [Variable; 17] = [
         plausible: (-1e-5, 0.05),
         spike: Some(0.008),
         kind: Kind::Fluid,
-        sef_code: None,
+        sef_code: Some("q"),
     },
     Variable {
         name: "PS",
@@ -241,7 +243,7 @@ pub static VARIABLES: [Variable; 17] = [
         plausible: (-75.0, 75.0),
         spike: Some(12.0),
         kind: Kind::Fluid,
-        sef_code: None,
+        sef_code: Some("u"),
     },
     Variable {
         name: "V_NORTH",
@@ -254,7 +256,7 @@ pub static VARIABLES: [Variable; 17] = [
         plausible: (-75.0, 75.0),
         spike: Some(12.0),
         kind: Kind::Fluid,
-        sef_code: None,
+        sef_code: Some("v"),
     },
     Variable {
         name: "U_10M",

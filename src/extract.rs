@@ -8,6 +8,7 @@ mod parquet;
 mod sef;
 mod sites;
 mod table;
+mod zone;
 
 use std::{
     fs::File,
@@ -57,6 +58,8 @@ pub(crate) struct Request<'a> {
     pub(crate) format: Format,
     /// `None` is standard output.
     pub(crate) output: Option<&'a Path>,
+    /// Whether the output is a folder with a file for each site.
+    pub(crate) is_folder: bool,
     /// The files that the output must not replace.
     pub(crate) inputs: &'a [PathBuf],
     pub(crate) skip_outside: bool,
@@ -198,7 +201,14 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
         let is_long = sites.len() > SITES_SHOWN;
         is_long.then(|| Output::new(&path, &csv::CELLS, request.inputs)).transpose()
     };
-    if matches!(request.format, Format::Csv | Format::Parquet) {
+    let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
+    if !request.is_folder {
+        ensure!(
+            request.format != Format::Epw || (sites.len(), years.len()) == (1, 1),
+            "an EPW file holds one site and one year, and there are {} and {}; narrow them with --from and --to, or name a folder, as in --format epw --output epw/",
+            sites.len(),
+            years.len()
+        );
         let file = Output::new(output, kind, request.inputs)?;
         let (list, scratch) = if file.is_stream() {
             (None, std::env::temp_dir())
@@ -209,29 +219,29 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
             )
         };
         let table = Table::read(series, &sites, &scratch)?;
-        file.write_with(|mut file| match request.format {
-            Format::Parquet => parquet::write(&table, file),
-            _ => csv::write(&table, &mut file),
-        })?;
+        match request.format {
+            Format::Epw => {
+                epw::write(&table, &years, request.utc_offset, |_, text| file.write(text))
+            }
+            Format::Parquet => file.write_with(|file| parquet::write(&table, file)),
+            _ => file.write_with(|mut file| csv::write(&table, &mut file)),
+        }?;
         return tell_cells(&sites, list.as_ref());
     }
 
-    let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
     let draft = Draft::inside(output)?;
     let list = cell_list(output.join("cells.txt"))?;
     let table = Table::read(series, &sites, draft.path())?;
+    let save = |name: &str, text: &str| {
+        // Two ids that a file system takes for one are an error.
+        let file = File::create_new(draft.path().join(name));
+        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        written.with_context(|| disk::cannot_write(&output.join(name)))
+    };
     match request.format {
-        Format::Epw => epw::write(&table, &years, request.utc_offset, draft.path()),
-        _ => sef::write(&table, draft.path()),
-    }
-    .with_context(|| disk::cannot_write(output))?;
+        Format::Epw => epw::write(&table, &years, request.utc_offset, save),
+        _ => sef::write(&table, save),
+    }?;
     draft.commit_files(kind, request.inputs)?;
     tell_cells(&sites, list.as_ref())
-}
-
-/// Writes a file of a draft folder. Two ids that a file system takes for one are an error.
-fn write_new(path: &Path, text: &str) -> Result<()> {
-    File::create_new(path)
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| disk::name_of(path))
 }

@@ -48,6 +48,7 @@ pub mod transform;
 
 pub mod catalog;
 
+mod air;
 pub mod sun;
 
 pub mod calendar;

@@ -3,6 +3,7 @@
 import bz2
 import io
 import subprocess
+import sys
 import tempfile
 
 import numpy as np
@@ -38,3 +39,16 @@ def load(path):
 
 def assert_same_values(path, other):
     xr.testing.assert_equal(load(path), load(other))
+
+
+def energyplus(model, epw, folder):
+    """Runs a model, and returns the lines of its error file."""
+    program = (
+        "import sys; from pyenergyplus.api import EnergyPlusAPI; api = EnergyPlusAPI()\n"
+        "sys.exit(api.runtime.run_energyplus(api.state_manager.new_state(), sys.argv[1:]))"
+    )
+    words = [sys.executable, "-c", program, "-d", folder, "-w", epw, model]
+    done = subprocess.run(words, capture_output=True, check=False)
+    errors = (folder / "eplusout.err").read_text()
+    assert done.returncode == 0, errors
+    return errors.splitlines()

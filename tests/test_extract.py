@@ -229,7 +229,7 @@ def test_epw_says_what_it_lacks_and_assumes(rea6, years, wide):
     assert "lacks DNI, T_DEW" in (error := rea6.fails("extract", wide, *flags))
     assert "--variables epw" in error
     assert "whole year" in rea6.fails("extract", years / "months/COSMO_REA6_2018_Jan.nc", *flags)
-    assert "UTC+0, going by the longitude" in rea6("extract", year(years), *flags).stderr
+    assert "UTC+1, the legal standard time" in rea6("extract", year(years), *flags).stderr
 
 
 def test_sef(rea6, years):
@@ -252,6 +252,16 @@ def test_sef(rea6, years):
     rows, cell = pd.read_csv(path, sep="\t", skiprows=12), load(year(years)).isel(y=4, x=4)
     assert_array_equal(pd.to_datetime(rows.iloc[:, :5]), cell.time)
     assert_allclose(rows.Value * 100, cell.PS, rtol=1e-6)
+
+
+def test_sef_has_the_formats_codes_and_no_elevation_that_the_values_lack(rea6, years):
+    flags = sites(rea6, "id,lat,lon,elevation\na,52.1,5.18,1800\n")
+    names = "GHI,DHI,QV_2M,U_EAST,V_NORTH"
+    done = rea6("extract", year(years), *flags, "--variables", names, "--format", "sef", "-o", "s")
+    assert "Alt is NA" in done.stderr and len(rea6.files("s")) == 5
+    for code in ["gr", "dr", "q", "u", "v"]:
+        text = next(rea6.folder.glob(f"s/*_{code}.tsv")).read_text()
+        assert f"\nVbl\t{code}\n" in text and "\nAlt\tNA\n" in text and "1800" not in text[:900]
 
 
 def test_the_examples(rea6, years):
@@ -304,8 +314,6 @@ def test_times_and_places_as_people_type_them(rea6, years):
 def test_slips_get_advice(rea6, years):
     assert "no file output/*.nc" in rea6.fails("verify", "output/*.nc")
     assert ".html" in rea6.fails("report", year(years), "-o", "r.pdf")
-    assert "folder" in rea6.fails(
-        "extract", year(years), *DE_BILT, "--format", "epw", "-o", "a.epw"
-    )
+    assert "folder" in rea6.fails("extract", *years.glob("output/*"), *DE_BILT, "-o", "a.epw")
     said = rea6("extract", year(years), *DE_BILT, "--from", 2018, "--to", 2018).stderr
     assert "hold only 2018-01-01T01:00Z to 2018-12-31T23:00Z" in said

@@ -84,10 +84,3 @@ pub(super) fn direct_normal(inputs: &Inputs<'_>, out: &mut [f32]) {
         *out = if normal > extraterrestrial { extraterrestrial } else { normal } as f32;
     }
 }
-
-pub(super) fn dew_point(celsius: f64, relative_humidity: f64) -> f64 {
-    const A: f64 = 17.625;
-    const B: f64 = 243.04;
-    let gamma = (relative_humidity.clamp(0.1, 100.0) / 100.0).ln() + A * celsius / (B + celsius);
-    B * gamma / (A - gamma)
-}

@@ -35,13 +35,13 @@ pub(super) struct Args {
     /// Leave out sites that are outside the files' grid
     #[arg(long)]
     skip_outside: bool,
-    /// A file for CSV and Parquet, a folder for EPW and SEF [default: standard output]
+    /// A file for CSV, Parquet and one EPW; a folder for several EPW and for SEF [default: standard output]
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
     /// The format [default: from the output's extension]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-    /// Hours from UTC to an EPW file's local standard time [default: from the longitude]
+    /// Hours from UTC to an EPW file's local standard time [default: the site's legal one]
     #[arg(long, value_name = "HOURS", allow_hyphen_values = true, value_parser = clap::value_parser!(i32).range(-12..=14))]
     utc_offset: Option<i32>,
 }
@@ -60,17 +60,15 @@ impl Args {
             (None, None) => Format::Csv,
             (None, Some(path)) => Format::from_str(&extension(path), true)
                 .ok()
-                .filter(|format| matches!(format, Format::Csv | Format::Parquet))
-                .with_context(|| format!("{} ends in neither .csv nor .parquet; add --format csv, parquet, epw or sef", path.display()))?,
+                .filter(|format| matches!(format, Format::Csv | Format::Parquet | Format::Epw))
+                .with_context(|| format!("{} does not end in .csv, .parquet or .epw; add --format csv, parquet, epw or sef", path.display()))?,
         };
         ensure!(
             self.utc_offset.is_none() || format == Format::Epw,
             "only EPW files are in local time; leave out --utc-offset"
         );
-        ensure!(
-            format != Format::Epw || output.is_none_or(|path| extension(path) != "epw"),
-            "EPW output is a folder, with a file for each site and year; write it as in --output epw/"
-        );
+        let names_one_epw = output.is_some_and(|path| extension(path) == "epw" && !path.is_dir());
+        let is_folder = format == Format::Sef || (format == Format::Epw && !names_one_epw);
         let inputs = self.series.files.iter().chain(&self.sites).cloned().collect_vec();
         let sites = match &self.sites {
             Some(path) => read_sites(path, self.encoding)?,
@@ -83,6 +81,7 @@ impl Args {
         let request = Request {
             format,
             output,
+            is_folder,
             inputs: &inputs,
             skip_outside: self.skip_outside,
             utc_offset: self.utc_offset,

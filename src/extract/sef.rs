@@ -1,14 +1,15 @@
 //! The Station Exchange Format 1.0.0: one file for each site and variable.
 
-use std::{fmt::Write, path::Path};
+use std::fmt::Write;
 
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{Placed, Table, header_text, table::Group, write_new};
+use super::{Placed, Table, header_text, table::Group};
 use crate::{
     catalog::Variable,
     disk::{Kind, is_marked},
+    progress::note,
     store::ATTRIBUTION,
 };
 
@@ -46,7 +47,7 @@ fn header(placed: &Placed, variable: &Variable, code: &str, source: &str) -> Str
         ("Name", placed.header_label()),
         ("Lat", site.place.lat.to_string()),
         ("Lon", site.place.lon.to_string()),
-        ("Alt", site.elevation.map_or("NA".into(), |metres| metres.to_string())),
+        ("Alt", "NA".into()),
         ("Source", "COSMO-REA6".into()),
         ("Link", "https://doi.org/10.1002/qj.2486".into()),
         ("Vbl", code.into()),
@@ -58,7 +59,13 @@ fn header(placed: &Placed, variable: &Variable, code: &str, source: &str) -> Str
     lines + "\nYear\tMonth\tDay\tHour\tMinute\tPeriod\tValue\tMeta\n"
 }
 
-pub(super) fn write(table: &Table<'_>, folder: &Path) -> Result<()> {
+pub(super) fn write(
+    table: &Table<'_>,
+    save: impl Fn(&str, &str) -> Result<()> + Sync,
+) -> Result<()> {
+    if table.sites.iter().any(|placed| placed.site.elevation.is_some()) {
+        note("the values are for the cells' heights, which are not known, so Alt is NA");
+    }
     let series = table.series;
     let stamps = series
         .hours
@@ -81,10 +88,7 @@ pub(super) fn write(table: &Table<'_>, folder: &Path) -> Result<()> {
                         value => writeln!(text, "{stamp}\t{value}\t")?,
                     }
                 }
-                write_new(
-                    &folder.join(format!("COSMO-REA6_{}_{dates}_{code}.tsv", site.file_stem())),
-                    &text,
-                )?;
+                save(&format!("COSMO-REA6_{}_{dates}_{code}.tsv", site.file_stem()), &text)?;
             }
         }
         Ok(())

@@ -31,7 +31,7 @@ struct Block {
 
 pub(super) struct Table<'a> {
     pub(super) series: &'a Series,
-    sites: &'a [Placed],
+    pub(super) sites: &'a [Placed],
     file: File,
     blocks: Vec<Block>,
 }

@@ -1,0 +1,76 @@
+//! Moist air: humidity, the sky's radiation, and what a change of height does.
+
+pub(crate) const ZERO_CELSIUS: f64 = 273.15;
+/// Of the standard atmosphere, in K/m.
+const LAPSE_RATE: f64 = 0.0065;
+/// Gravity over the gas constant of dry air and the lapse rate.
+const PRESSURE_EXPONENT: f64 = 5.255_88;
+const STANDARD_KELVIN: f64 = 288.15;
+const STANDARD_PASCALS: f64 = 101_325.0;
+/// The constants of the Magnus formula over water.
+const MAGNUS_A: f64 = 17.625;
+const MAGNUS_B: f64 = 243.04;
+
+/// The logarithm of the saturation pressure, over that at 0 degrees C.
+fn log_saturation(celsius: f64) -> f64 {
+    MAGNUS_A * celsius / (MAGNUS_B + celsius)
+}
+
+fn saturated_at(log_pressure: f64) -> f64 {
+    MAGNUS_B * log_pressure / (MAGNUS_A - log_pressure)
+}
+
+pub(crate) fn dew_point(celsius: f64, relative_humidity: f64) -> f64 {
+    saturated_at((relative_humidity.clamp(0.1, 100.0) / 100.0).ln() + log_saturation(celsius))
+}
+
+/// The height in metres at which the standard atmosphere has this pressure.
+pub(crate) fn standard_height(pascals: f64) -> f64 {
+    STANDARD_KELVIN / LAPSE_RATE
+        * (1.0 - (pascals / STANDARD_PASCALS).powf(1.0 / PRESSURE_EXPONENT))
+}
+
+/// Infrared from the sky in W/m2, by EnergyPlus's manual: the emissivity of Clark and Allen
+/// (1978), with Walton's (1983) factor for cloud.
+pub(crate) fn sky_infrared(celsius: f64, dew_point: f64, cloud_tenths: f64) -> f64 {
+    const STEFAN_BOLTZMANN: f64 = 5.6697e-8;
+    let dew_point = if dew_point > celsius { celsius } else { dew_point };
+    let clear = 0.787 + 0.764 * ((dew_point + ZERO_CELSIUS) / 273.0).ln();
+    let cloud = 1.0 + 0.0224 * cloud_tenths - 0.0035 * cloud_tenths.powi(2)
+        + 0.000_28 * cloud_tenths.powi(3);
+    clear * cloud * STEFAN_BOLTZMANN * (celsius + ZERO_CELSIUS).powi(4)
+}
+
+/// The air at another height: the standard lapse rate, at the same relative humidity.
+#[derive(Clone, Copy)]
+pub(crate) struct Lift {
+    from_celsius: f64,
+    to_celsius: f64,
+}
+
+impl Lift {
+    pub(crate) fn new(celsius: f64, metres_up: f64) -> Self {
+        Self { from_celsius: celsius, to_celsius: celsius - LAPSE_RATE * metres_up }
+    }
+
+    pub(crate) fn temperature(self) -> f64 {
+        self.to_celsius
+    }
+
+    fn kelvin_ratio(self) -> f64 {
+        (self.to_celsius + ZERO_CELSIUS) / (self.from_celsius + ZERO_CELSIUS)
+    }
+
+    /// The logarithm of the factor by which the vapour's pressure changes.
+    fn log_vapour_ratio(self) -> f64 {
+        log_saturation(self.to_celsius) - log_saturation(self.from_celsius)
+    }
+
+    pub(crate) fn pressure(self, pressure: f64) -> f64 {
+        pressure * self.kelvin_ratio().powf(PRESSURE_EXPONENT)
+    }
+
+    pub(crate) fn dew_point(self, dew_point: f64) -> f64 {
+        saturated_at(log_saturation(dew_point) + self.log_vapour_ratio())
+    }
+}
