@@ -37,11 +37,11 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::RangedU6
 pub use process::prepare_process;
 
 use crate::{
-    plan::{Plan, WorkDir, command_adding},
+    making::plan::{Plan, WorkDir, command_adding},
     progress,
     resources::{MAX_THREADS, Resources},
-    series::Lacking,
     timings,
+    using::series::Lacking,
 };
 
 const EXAMPLES: &str = "\

@@ -20,31 +20,12 @@
 //!
 //! The work runs on rayon's global pool, so call it from a thread outside that pool.
 
-// Each group uses only the groups below it.
 pub mod cli;
 
-mod slurm;
+mod making;
+mod using;
 
-mod run;
-
-mod plan;
-
-pub mod convert;
-mod export;
-mod extract;
-mod fit;
-mod plot;
-
-mod series;
-mod verify;
-
-mod bz2;
-mod fetch;
-mod grib;
 mod store;
-
-mod mean;
-pub mod transform;
 
 pub mod catalog;
 
@@ -62,7 +43,9 @@ mod resources;
 mod testing;
 mod timings;
 
+pub use making::convert;
 pub use store::Settings;
+pub use using::transform;
 
 // The generator's encoder, which tests share, names this crate.
 #[cfg(test)]

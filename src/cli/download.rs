@@ -2,7 +2,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Global, PlanId};
-use crate::run::Runner;
+use crate::making::run::Runner;
 
 /// Fetch the plan's files, and convert nothing
 #[derive(clap::Args)]

@@ -8,9 +8,11 @@ use super::{
 };
 use crate::{
     disk::Output,
-    export::{Format, export},
-    series::Series,
-    transform::Artifact,
+    using::{
+        export::{Format, export},
+        series::Series,
+        transform::Artifact,
+    },
 };
 
 /// Write tensors for machine learning, as Zarr or NPY

@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 use itertools::Itertools;
 
 use super::select::{SeriesArgs, extension};
-use crate::{
+use crate::using::{
     extract::{Format, Request, Site, extract, read_sites, widen_to_years},
     series::Series,
 };

@@ -5,8 +5,10 @@ use anyhow::{Result, ensure};
 use super::select::{AreaArgs, SeriesArgs};
 use crate::{
     disk::{self, Kind, Output},
-    fit::{Method, fit},
-    series::Series,
+    using::{
+        fit::{Method, fit},
+        series::Series,
+    },
 };
 
 const TRANSFORM: Kind =

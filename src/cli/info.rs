@@ -3,7 +3,7 @@ use indicatif::HumanBytes;
 use itertools::Itertools;
 
 use super::Global;
-use crate::{catalog::VARIABLES, grib, store};
+use crate::{catalog::VARIABLES, making::grib, store};
 
 /// Show the variables, the libraries, and the cores and memory that would be used
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::{Global, PlanId};
-use crate::{
+use crate::making::{
     plan::{Plan, WorkDir},
     run::{MergeOptions, Merged, merge},
 };

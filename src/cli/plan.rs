@@ -9,10 +9,12 @@ use crate::{
     calendar::{describe_months, select_months},
     catalog::{self, VARIABLES},
     disk,
-    fetch::{DEFAULT_SOURCE, Source},
     grid::REA6,
-    plan::{Inventory, Options, Plan, WorkDir, shell_word},
-    slurm::{Estimate, JobOptions, Scripts},
+    making::{
+        fetch::{DEFAULT_SOURCE, Source},
+        plan::{Inventory, Options, Plan, WorkDir, shell_word},
+        slurm::{Estimate, JobOptions, Scripts},
+    },
     store::Settings,
 };
 

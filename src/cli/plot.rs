@@ -7,8 +7,10 @@ use crate::{
     calendar::{Hour, parse_period},
     catalog::Variable,
     disk::Output,
-    plot::{GIF, PNG, animation, picture},
-    series::{Selection, Series},
+    using::{
+        plot::{GIF, PNG, animation, picture},
+        series::{Selection, Series},
+    },
 };
 
 /// Draw a map of one hour or of the mean, or an animation

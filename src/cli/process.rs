@@ -9,7 +9,11 @@ use signal_hook::{
     low_level::signal_name,
 };
 
-use crate::{bz2, disk, grib, progress, store};
+use crate::{
+    disk,
+    making::{bz2, grib},
+    progress, store,
+};
 
 /// Readies the environment and the C libraries. Call it before [`main`](super::main).
 ///

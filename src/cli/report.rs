@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use super::select::extension;
 use crate::{
     disk::Output,
-    plot::{REPORT, report},
     store::Contents,
+    using::plot::{REPORT, report},
 };
 
 /// Write one self-contained HTML page about a file

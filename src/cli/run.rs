@@ -8,7 +8,7 @@ use super::{
     merge::merge_and_tell,
     plan::{Flags, typed_flags},
 };
-use crate::run::{MergeOptions, Runner};
+use crate::making::run::{MergeOptions, Runner};
 
 /// Plan, make every month and merge, all on this machine
 #[derive(clap::Args)]

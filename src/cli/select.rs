@@ -11,7 +11,7 @@ use crate::{
     calendar::{Hour, parse_period},
     catalog,
     grid::{Area, BoundingBox},
-    series::Selection,
+    using::series::Selection,
 };
 
 #[derive(clap::Args)]

@@ -4,8 +4,10 @@ use itertools::Itertools;
 use super::{Global, PlanId};
 use crate::{
     calendar::describe_months,
-    plan::WorkDir,
-    slurm::{Standing, State, Status},
+    making::{
+        plan::WorkDir,
+        slurm::{Standing, State, Status},
+    },
 };
 
 /// Show where each month stands, and what to type next

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::{Global, PlanId};
-use crate::slurm::submit;
+use crate::making::slurm::submit;
 
 /// Submit the unfinished months to Slurm, and a merge that waits for them
 #[derive(clap::Args)]

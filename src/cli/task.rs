@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::{Global, PlanId};
-use crate::run::Runner;
+use crate::making::run::Runner;
 
 /// Make one month of the plan
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     store::{Contents, is_disk_error},
-    verify::{Outcome, Verdict, verify},
+    using::verify::{Outcome, Verdict, verify},
 };
 
 const NOTES_SHOWN: usize = 40;

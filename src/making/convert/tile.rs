@@ -1,0 +1,130 @@
+//! The pool's job: one tile of one layer, from packed fields to compressed chunks.
+
+use std::cell::RefCell;
+
+use anyhow::Result;
+use itertools::{Itertools, izip};
+
+use crate::{
+    calendar::Hour,
+    catalog::{Attribute, Cells, Inputs},
+    grid::{Grid, Window},
+    making::grib::{Field, irregularities},
+    store::{self, ChunkOrigin, Layout, Settings, Totals},
+    sun::Sun,
+    timings::{Runs, timed},
+};
+
+/// The inputs for the hours of one chunk.
+pub(super) struct Layer {
+    first_step: usize,
+    /// For each hour, the sun and a field for each attribute.
+    hours: Vec<(Sun, Vec<Field>)>,
+}
+
+impl Layer {
+    pub(super) fn new(first_step: usize, hours: &[Hour], fields: Vec<Vec<Field>>) -> Self {
+        Self { first_step, hours: hours.iter().copied().map(Sun::at).zip(fields).collect() }
+    }
+}
+
+pub(super) struct EncodedTile {
+    pub(super) origin: ChunkOrigin,
+    /// For each variable, the stored chunk and its totals by hour.
+    pub(super) chunks: Vec<(Vec<u8>, Vec<Totals>)>,
+    /// For each attribute, how many negative values became 0.
+    pub(super) negatives: Vec<u64>,
+}
+
+/// Buffers that a thread keeps from tile to tile.
+#[derive(Default)]
+struct Scratch {
+    unpacked: Vec<f64>,
+    chunks: Vec<f32>,
+}
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+/// What every tile of a month has in common.
+pub(super) struct Recipe {
+    pub(super) settings: Settings,
+    pub(super) attributes: Vec<Attribute>,
+    pub(super) grid: Grid,
+    pub(super) layout: Layout,
+}
+
+impl Recipe {
+    pub(super) fn encode(&self, layer: &Layer, tile: &Window) -> Result<EncodedTile> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let (totals, negatives) =
+                timed("unpack and derive", Runs::OnPool, || self.derive(layer, tile, scratch));
+            let compress = |values| store::encode(values, self.settings.complevel);
+            let stored: Vec<_> = timed("shuffle, deflate", Runs::OnPool, || {
+                scratch.chunks.chunks(self.layout.values()).map(compress).try_collect()
+            })?;
+            let origin = [layer.first_step, tile.y.start, tile.x.start];
+            Ok(EncodedTile { origin, chunks: stored.into_iter().zip(totals).collect(), negatives })
+        })
+    }
+
+    /// Fills a chunk for each variable, an hour at a time so that the inputs stay in the cache.
+    fn derive(
+        &self,
+        layer: &Layer,
+        tile: &Window,
+        scratch: &mut Scratch,
+    ) -> (Vec<Vec<Totals>>, Vec<u64>) {
+        let (variables, layout) = (&self.settings.variables, &self.layout);
+        scratch.unpacked.resize(self.attributes.len() * tile.cells(), 0.0);
+        scratch.chunks.resize(variables.len() * layout.values(), 0.0);
+        let cells = Cells::new(self.grid.cut(tile));
+        let mut totals = vec![Vec::new(); variables.len()];
+        let mut negatives = vec![0; self.attributes.len()];
+
+        for (hour, (sun, fields)) in layer.hours.iter().enumerate() {
+            let buffers = scratch.unpacked.chunks_mut(tile.cells());
+            for (&attribute, field, values, count) in
+                izip!(&self.attributes, fields, buffers, &mut negatives)
+            {
+                field.unpack(tile, values);
+                if field.may_be_negative() {
+                    *count += irregularities::zero_negative_irradiance(attribute, values);
+                }
+            }
+            let unpacked =
+                self.attributes.iter().zip(scratch.unpacked.chunks(tile.cells())).collect_vec();
+            for (variable, chunk, totals) in
+                izip!(variables, scratch.chunks.chunks_mut(layout.values()), &mut totals)
+            {
+                let find = |wanted| {
+                    unpacked.iter().find(|(held, _)| *held == wanted).map(|(_, values)| *values)
+                };
+                let fields = variable.inputs.iter().filter_map(find).collect_vec();
+                let map = &mut chunk[hour * layout.rows * layout.columns..]
+                    [..layout.rows * layout.columns];
+                let values = &mut map[..tile.cells()];
+                (variable.compute)(&Inputs { fields: &fields, cells: &cells, sun }, values);
+                if let Some(bits) = self.settings.keep_bits {
+                    store::round_bits(values, bits);
+                }
+                totals.push(Totals::of(values));
+                pad(map, tile, layout.columns);
+            }
+        }
+        (totals, negatives)
+    }
+}
+
+/// Spreads the rows of an edge tile over the chunk's full width, with NaN beyond the grid.
+fn pad(map: &mut [f32], tile: &Window, columns: usize) {
+    let (rows, width) = (tile.y.len(), tile.x.len());
+    map[rows * columns..].fill(f32::NAN);
+    if width < columns {
+        for row in (0..rows).rev() {
+            map.copy_within(row * width..(row + 1) * width, row * columns);
+            map[row * columns + width..(row + 1) * columns].fill(f32::NAN);
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Framing under damage. The tests in `tests/` hold the values equal to ecCodes'.
+
+use super::*;
+use crate::{
+    calendar::Month,
+    catalog::Attribute,
+    grid::{REA6, Window},
+    testing::{damage, fuzz_rounds},
+};
+
+#[path = "../../../examples/synth/encode.rs"]
+mod encode;
+
+fn read_values(mut input: &[u8], month: Month) -> Result<Vec<f64>, String> {
+    let mut headers = HeaderReader::default();
+    let mut values = Vec::new();
+    while let Some(message) = read_message(&mut input).map_err(|error| error.to_string())? {
+        let header = headers.read(&message).map_err(|error| error.to_string())?;
+        let (_, grid) = irregularities::identify(&message, &header, Attribute::T_2M, month)?;
+        let field = Field::new(message, &grid, header.scan, &grid.whole())
+            .map_err(|error| error.to_string())?;
+        let mut unpacked = vec![0.0; grid.cells()];
+        field.unpack(&grid.whole(), &mut unpacked);
+        values.extend(unpacked);
+    }
+    Ok(values)
+}
+
+#[test]
+fn damaged_messages_give_an_error_or_finite_values() {
+    let month = Month::new(2018, 1).unwrap();
+    let grid = REA6.cut(&Window { y: 400..405, x: 300..306 });
+    let kelvin: Vec<f32> = (270..300u16).map(f32::from).collect();
+    let message = |hour| encode::message(Attribute::T_2M, hour, &grid, &kelvin);
+    let sound: Vec<u8> = month.hours().take(2).flat_map(message).collect();
+    assert_eq!(read_values(&sound, month).unwrap()[29], 299.0);
+
+    let mut rng = fastrand::Rng::with_seed(4);
+    let mut refused = 0;
+    for _ in 0..fuzz_rounds() {
+        match read_values(&damage(&mut rng, &sound), month) {
+            Ok(values) => assert!(values.iter().all(|value| value.is_finite())),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > fuzz_rounds() / 4);
+}

@@ -1,0 +1,149 @@
+//! The work list: which months to make, from which files, with which settings.
+
+mod attempt;
+mod command;
+mod inventory;
+mod work_dir;
+
+use std::{fs, io::Write, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+pub(crate) use attempt::{Attempt, Outcome, Work};
+pub(crate) use command::command_adding;
+pub(crate) use inventory::{Finished, Inventory, MonthState, Obstacle};
+use itertools::{Itertools, iproduct};
+use serde::{Deserialize, Serialize};
+use url::Url;
+pub(crate) use work_dir::{WorkDir, shell_word};
+
+use crate::{
+    calendar::Month,
+    catalog::{self, Attribute},
+    disk::{self, Draft, Kind, Output},
+    making::fetch::Source,
+    store::Settings,
+};
+
+const FORMAT_VERSION: u64 = 1;
+const PLAN: Kind = Kind::file("a plan", |path| {
+    Ok(disk::is_marked(path, b"", "\"format_version\"")?
+        && disk::is_marked(path, b"", "\"shards\"")?)
+});
+
+/// How the work is done. None of it changes a month's values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
+pub(crate) struct Options {
+    /// The settings' source, with any login.
+    pub(crate) source: Source,
+    pub(crate) fallback_source: Option<Url>,
+    /// A folder that other plans may share.
+    pub(crate) download_dir: Option<PathBuf>,
+    pub(crate) allow_gaps: bool,
+    pub(crate) keep_grib: bool,
+    pub(crate) cleanup: bool,
+    /// Whether files made with other settings may be replaced.
+    pub(crate) force: bool,
+    /// The Slurm flags as shell words, so that advice to plan again can repeat them.
+    #[serde(default)]
+    pub(crate) job_flags: Vec<String>,
+}
+
+/// One input file, and the array task that reads it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    attribute: Attribute,
+    month: Month,
+    task: usize,
+    file: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    format_version: u64,
+    pub(crate) settings: Settings,
+    pub(crate) options: Options,
+    pub(crate) shards: Vec<Shard>,
+}
+
+impl Plan {
+    pub(crate) fn new(settings: Settings, options: Options, months: &[Month]) -> Self {
+        let shards = iproduct!(months.iter().zip(1..), catalog::attributes(&settings.variables))
+            .map(|((&month, task), attribute)| Shard {
+                attribute,
+                month,
+                task,
+                file: attribute.file_name(month) + ".bz2",
+            })
+            .collect();
+        Self { format_version: FORMAT_VERSION, settings, options, shards }
+    }
+
+    pub(crate) fn load(dir: &WorkDir) -> Result<Self> {
+        let path = dir.plan();
+        let read = || {
+            let plan: Self = disk::parse_versioned(&fs::read(&path)?, FORMAT_VERSION)?;
+            let months = plan.months();
+            let expected = Self::new(plan.settings.clone(), plan.options.clone(), &months);
+            let consistent = plan.shards == expected.shards
+                && plan.options.source.to_string() == plan.settings.source;
+            ensure!(
+                consistent && !months.is_empty() && months.is_sorted(),
+                "its shards or source do not fit its settings"
+            );
+            Ok(plan)
+        };
+        read().with_context(|| {
+            format!("cannot use {}; run `rea6 plan --year YEAR`, or set --work-dir", path.display())
+        })
+    }
+
+    pub(crate) fn output(dir: &WorkDir) -> Result<Output> {
+        Output::new(&dir.plan(), &PLAN, &[])
+    }
+
+    pub(crate) fn save(&self, dir: &WorkDir) -> Result<()> {
+        let mut draft = Draft::new(&Self::output(dir)?)?;
+        if self.servers().iter().any(|url| url.password().is_some() || !url.username().is_empty()) {
+            draft.change_mode(|_| 0o600)?;
+        }
+        let text = serde_json::to_string_pretty(self)? + "\n";
+        draft
+            .create()?
+            .write_all(text.as_bytes())
+            .with_context(|| disk::cannot_write(&dir.plan()))?;
+        draft.commit()
+    }
+
+    /// Stands for what each task number means. Job scripts carry it, so that they notice a change.
+    pub(crate) fn id(&self) -> String {
+        disk::tag(format!("{} {}", self.settings, self.months().iter().join(" ")))
+    }
+
+    /// The months, in the order of their tasks.
+    pub(crate) fn months(&self) -> Vec<Month> {
+        self.shards.iter().map(|shard| shard.month).dedup().collect()
+    }
+
+    /// The months of each merged file.
+    pub(crate) fn years(&self) -> Vec<Vec<Month>> {
+        self.months().chunk_by(|a, b| a.year() == b.year()).map(Vec::from).collect()
+    }
+
+    pub(crate) fn month_of(&self, task: usize) -> Result<Month> {
+        let shard = self.shards.iter().find(|shard| shard.task == task);
+        shard.map(|shard| shard.month).with_context(|| {
+            format!("there is no task {task}; choose from 1 to {}", self.months().len())
+        })
+    }
+
+    pub(crate) fn attributes(&self) -> Vec<Attribute> {
+        catalog::attributes(&self.settings.variables)
+    }
+
+    /// The servers to try, in order. None for a local source.
+    pub(crate) fn servers(&self) -> Vec<Url> {
+        let Source::Server(url) = &self.options.source else { return Vec::new() };
+        [url].into_iter().chain(&self.options.fallback_source).cloned().collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! The `rea6 plan` command that makes a plan, for advice that can be pasted.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::{Plan, WorkDir, shell_word};
+use crate::{
+    calendar::{Month, runs, select_months, span},
+    catalog::{self, Variable},
+    disk,
+    grid::Area,
+    making::fetch::DEFAULT_SOURCE,
+    store::{Record, Settings},
+};
+
+fn number_list(numbers: impl Iterator<Item = u32>) -> String {
+    runs(numbers.sorted().dedup(), |a, b| b == a + 1).iter().map(|run| span(run, "-")).join(",")
+}
+
+fn month_flags(months: &[Month]) -> String {
+    let years = number_list(months.iter().map(|month| month.year() as u32));
+    if select_months(std::slice::from_ref(&years), &[]).is_ok_and(|all| all == months) {
+        format!("--year {years}")
+    } else {
+        format!(
+            "--year {years} --months {}",
+            number_list(months.iter().map(|month| month.number()))
+        )
+    }
+}
+
+/// The flags for `record`'s settings with these variables too.
+fn settings_flags(record: &Record, more: &[&'static Variable]) -> Vec<String> {
+    let Settings { source, variables, area, complevel, keep_bits } = &record.settings;
+    let variables = catalog::in_order(&[variables, more].concat());
+    let flags = [
+        area.as_ref().map(|area| match area {
+            Area::Bbox(bbox) => format!("--bbox {bbox}"),
+            Area::Country(code) => format!("--country {code}"),
+        }),
+        (!catalog::is_default(&variables))
+            .then(|| format!("--variables {}", catalog::spell(&variables))),
+        (*complevel != 1).then(|| format!("--complevel {complevel}")),
+        keep_bits.map(|bits| format!("--keep-bits {bits}")),
+        (source != DEFAULT_SOURCE).then(|| format!("--source {}", shell_word(source))),
+    ];
+    flags.into_iter().flatten().collect()
+}
+
+impl Plan {
+    fn option_flags(&self, record: &Record) -> Vec<String> {
+        let options = &self.options;
+        let switches = [
+            (options.allow_gaps || !record.gaps().is_empty(), "--allow-gaps"),
+            (options.keep_grib, "--keep-grib"),
+            (options.cleanup, "--cleanup"),
+        ];
+        let switches =
+            switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag.into());
+        let downloads =
+            options.download_dir.iter().map(|dir| format!("--download-dir {}", shell_word(dir)));
+        switches.chain(downloads).chain(options.job_flags.iter().cloned()).collect()
+    }
+
+    fn command(&self, dir: &WorkDir, record: &Record, more: &[&'static Variable]) -> String {
+        let flags = [settings_flags(record, more), self.option_flags(record)].concat();
+        dir.command(format!("plan {} {}", month_flags(&self.months()), flags.join(" ")).trim_end())
+    }
+
+    /// This plan with the settings of an existing file, and any variables that it asked for by name.
+    pub(crate) fn command_keeping(&self, dir: &WorkDir, record: &Record) -> String {
+        let asked = &self.settings.variables;
+        self.command(dir, record, if catalog::is_default(asked) { &[] } else { asked })
+    }
+}
+
+/// What makes a file again with more variables: in its work directory, if it still lies in one.
+pub(crate) fn command_adding(path: &Path, record: &Record, more: &[&'static Variable]) -> String {
+    let in_its_place = || {
+        let dir =
+            WorkDir::open(disk::folder_of(disk::folder_of(&path.canonicalize().ok()?))).ok()?;
+        let plan = Plan::load(&dir).ok()?;
+        let planned = plan.months();
+        let is_its_plan = record.settings.is_part_of(&plan.settings)
+            && record.month_list().iter().all(|month| planned.contains(month));
+        is_its_plan.then(|| plan.command(&dir, record, &[&plan.settings.variables, more].concat()))
+    };
+    in_its_place().unwrap_or_else(|| {
+        let gaps = (!record.gaps().is_empty()).then_some("--allow-gaps".into());
+        let flags = settings_flags(record, more).into_iter().chain(gaps).join(" ");
+        format!("rea6 plan {} {flags}", month_flags(&record.month_list()))
+    })
+}

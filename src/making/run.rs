@@ -1,0 +1,181 @@
+//! Does a plan's work: downloads, tasks and the merge.
+
+mod inputs;
+mod merge;
+
+use std::{path::PathBuf, thread, time::Instant};
+
+use anyhow::{Result, bail, ensure};
+use inputs::Inputs;
+use itertools::Itertools;
+pub(crate) use merge::{MergeOptions, Merged, merge};
+
+use crate::{
+    calendar::{Month, describe_months},
+    disk::{self, Draft, Output},
+    making::{
+        convert::{BadInput, Defect, convert_to_draft},
+        plan::{Attempt, Inventory, MonthState, Plan, Work, WorkDir},
+    },
+    progress::note,
+    store::NETCDF,
+};
+
+/// A plan in its work directory.
+pub(crate) struct Runner<'a> {
+    dir: &'a WorkDir,
+    plan: &'a Plan,
+    inventory: Inventory<'a>,
+    inputs: Inputs<'a>,
+}
+
+impl<'a> Runner<'a> {
+    pub(crate) fn new(dir: &'a WorkDir, plan: &'a Plan) -> Self {
+        Self { dir, plan, inventory: Inventory::scan(dir, plan), inputs: Inputs::new(dir, plan) }
+    }
+
+    fn attempt<T>(&self, work: Work, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        Attempt::record(self.dir, &self.plan.id(), work, action)
+    }
+
+    /// The file that holds the month, if it is done. A file in its way is an error, unless the
+    /// plan allows for it.
+    fn finished_file(&self, month: Month) -> Result<Option<PathBuf>> {
+        match self.inventory.month(month) {
+            MonthState::Done(found) => Ok(Some(found.path)),
+            MonthState::Blocked(obstacle) if !self.plan.options.force => {
+                bail!(obstacle.explain(self.dir, self.plan))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn is_done(&self, month: Month) -> bool {
+        matches!(self.inventory.month(month), MonthState::Done(_))
+    }
+
+    /// Makes one month unless it is done. `force` makes it whatever is there.
+    pub(crate) fn task(&self, month: Month, force: bool) -> Result<()> {
+        self.attempt(Work::Task(month), || {
+            let target = self.dir.month_file(month);
+            disk::sweep(disk::folder_of(&target));
+            if let Some(path) = if force { None } else { self.finished_file(month)? } {
+                note(format_args!(
+                    "{month} is already done, so it is skipped: {}",
+                    WorkDir::shown(&path)
+                ));
+            } else {
+                let start = Instant::now();
+                note(format_args!("making {month} on {} threads", rayon::current_num_threads()));
+                let draft = self.draft_month(month, &Output::new(&target, &NETCDF, &[])?)?;
+                // A task of a later plan may have finished first.
+                if !force {
+                    self.finished_file(month)?;
+                }
+                draft.commit()?;
+                note(format_args!(
+                    "{month} is done in {:.1?}: {}",
+                    start.elapsed(),
+                    WorkDir::shown(&target)
+                ));
+            }
+            if self.plan.options.cleanup { self.inputs.clean_up(month) } else { Ok(()) }
+        })
+    }
+
+    /// An input is fetched again, once, if it is damaged, or has gaps that the source may have mended.
+    fn draft_month(&self, month: Month, output: &Output) -> Result<Draft> {
+        let (Plan { settings, options, .. }, inputs) = (self.plan, &self.inputs);
+        let (mut distrusted, mut replace) = (Vec::new(), None);
+        loop {
+            let mut opened = inputs.open(month, replace)?;
+            let kept = inputs.start_keeping(month, &mut opened)?;
+            let error = match convert_to_draft(settings, month, opened, options.allow_gaps, output)
+            {
+                Ok(draft) => return inputs.finish_keeping(kept).map(|()| draft),
+                Err(error) => error,
+            };
+            let may_be_mended = |bad: &&BadInput| match bad.defect {
+                _ if distrusted.contains(&bad.attribute) => false,
+                Defect::Damaged => inputs.can_replace(bad.attribute, month),
+                Defect::Gaps => inputs.is_outdated(bad.attribute, month),
+                Defect::Unfit => false,
+            };
+            replace = error.downcast_ref().filter(may_be_mended).map(|bad| bad.attribute);
+            let Some(attribute) = replace else {
+                if error.is::<BadInput>() && !self.plan.servers().is_empty() {
+                    // A download that the user has changed would be fetched again.
+                    note(
+                        "the fault is in the server's file; to use a mended one, put it in a mirror and plan with --source",
+                    );
+                }
+                return Err(error);
+            };
+            note(format_args!(
+                "the {attribute} file of {month} is damaged or out of date; fetching it again"
+            ));
+            distrusted.push(attribute);
+        }
+    }
+
+    /// Fetches the files of those months that are not done.
+    pub(crate) fn download(&self, months: &[Month]) -> Result<()> {
+        for_each_month(months, "fetch", |_, month| {
+            self.attempt(Work::Download(month), || {
+                if !self.is_done(month) {
+                    if let MonthState::Incomplete(_) = self.inventory.month(month) {
+                        // The task may run where it cannot ask the server for a mended file.
+                        self.inputs.refresh(month)?;
+                    }
+                    self.inputs.open(month, None)?;
+                    note(format_args!("the files of {month} are at hand"));
+                }
+                Ok(())
+            })
+        })
+    }
+
+    /// Does every task on this machine, fetching each next month meanwhile.
+    pub(crate) fn all_tasks(&self) -> Result<()> {
+        let months = self.plan.months();
+        // One refusal for files that are in the way, not one a month.
+        months.iter().try_for_each(|&month| self.finished_file(month).map(drop))?;
+        for_each_month(&months, "make", |index, month| {
+            if self.plan.servers().is_empty() || self.is_done(month) {
+                return self.task(month, false);
+            }
+            // This month's own files come first, to keep the number of connections down.
+            self.attempt(Work::Task(month), || self.inputs.open(month, None))?;
+            thread::scope(|scope| {
+                if let Some(&next) = months[index + 1..].iter().find(|&&next| !self.is_done(next)) {
+                    // The next month's own task meets any error again, and reports it.
+                    scope.spawn(move || drop(self.inputs.open(next, None)));
+                }
+                self.task(month, false)
+            })
+        })
+    }
+}
+
+/// Goes on after a month that fails, so that one bad file costs one month.
+fn for_each_month(
+    months: &[Month],
+    verb: &str,
+    mut work: impl FnMut(usize, Month) -> Result<()>,
+) -> Result<()> {
+    if let [month] = months {
+        return work(0, *month);
+    }
+    let fails = |&(index, &month): &(usize, &Month)| {
+        work(index, month)
+            .inspect_err(|error| note(format_args!("{month} failed: {error:#}")))
+            .is_err()
+    };
+    let failed = months.iter().enumerate().filter(fails).map(|(_, &month)| month).collect_vec();
+    ensure!(
+        failed.is_empty(),
+        "could not {verb} {}; mend the cause above and run the same command again",
+        describe_months(failed)
+    );
+    Ok(())
+}

@@ -1,0 +1,318 @@
+//! Joins months along time by copying their compressed chunks.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use itertools::{Itertools, iproduct};
+
+use super::Inputs;
+use crate::{
+    calendar::{Month, describe_hours, describe_months},
+    disk::{self, Output},
+    making::plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
+    progress::{Meter, note},
+    store::{Contents, Layout, NETCDF, Reader, Record, Totals, Writer},
+    using::verify,
+};
+
+#[derive(Default)]
+pub(crate) struct MergeOptions {
+    /// One file for all months, in place of one a year.
+    pub(crate) output: Option<PathBuf>,
+    pub(crate) force: bool,
+    pub(crate) verify: bool,
+    pub(crate) cleanup: bool,
+}
+
+/// One output, and for each of its months the file that holds it.
+struct Join {
+    target: PathBuf,
+    record: Record,
+    sources: Vec<PathBuf>,
+    /// The size of those sources that are month files.
+    least_bytes: u64,
+}
+
+/// What came of a merge.
+pub(crate) struct Merged {
+    /// The outputs that are whole and up to date.
+    pub(crate) files: Vec<PathBuf>,
+    /// An error if an output failed whose months are all there.
+    pub(crate) joined: Result<()>,
+    /// An error that names the months that are missing.
+    pub(crate) complete: Result<()>,
+}
+
+/// Makes each output whose months are all done. One that fails does not stop the others.
+pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Merged {
+    let inventory = Inventory::scan(dir, plan);
+    let groups = if options.output.is_some() { vec![plan.months()] } else { plan.years() };
+    let whole = groups
+        .iter()
+        .filter_map(|months| Some((months, inventory.all_done(months)?)))
+        .collect_vec();
+    disk::sweep(&dir.months());
+    let mut files = Vec::new();
+    let mut join_all = || {
+        let mut failures = Vec::new();
+        for (months, found) in &whole {
+            let target = options.output.clone().unwrap_or_else(|| dir.output(months));
+            match Join::new(dir, target, found).and_then(|join| join.run(dir, plan, options)) {
+                Ok(target) => files.push(target),
+                Err(error) => failures.push(format!("{error:#}")),
+            }
+        }
+        ensure!(failures.is_empty(), "{}", failures.join("\n"));
+        Ok(())
+    };
+    // Status reports on the plan's own outputs only.
+    let joined = if options.output.is_some() || whole.is_empty() {
+        join_all()
+    } else {
+        Attempt::record(dir, &plan.id(), Work::Merge, join_all)
+    };
+    let complete = if whole.len() == groups.len() {
+        Ok(())
+    } else {
+        Err(anyhow!(describe_missing(dir, plan, &inventory, whole.is_empty())))
+    };
+    Merged { files, joined, complete }
+}
+
+fn describe_missing(dir: &WorkDir, plan: &Plan, inventory: &Inventory<'_>, is_all: bool) -> String {
+    let (mut missing, mut obstacle) = (Vec::new(), None);
+    for (month, task) in plan.months().into_iter().zip(1..) {
+        match inventory.month(month) {
+            MonthState::Done(_) => continue,
+            MonthState::Blocked(found) if !plan.options.force => {
+                obstacle = obstacle.or(Some(found));
+            }
+            _ => {}
+        }
+        missing.push((month, task));
+    }
+    let here = match missing[..] {
+        [(_, task)] => format!("task {task}"),
+        _ => "run --resume".into(),
+    };
+    let next_step = obstacle.map_or_else(
+        || {
+            let (on_slurm, here) = (dir.command("submit"), dir.command(&here));
+            format!("Make them on Slurm with:   {on_slurm}\nor on this machine with:   {here}")
+        },
+        |obstacle| obstacle.explain(dir, plan),
+    );
+    let years = missing.iter().map(|(month, _)| month.year()).dedup().join(", ");
+    let unmerged =
+        if is_all { "nothing was merged".into() } else { format!("{years} could not be merged") };
+    let months = describe_months(missing.iter().map(|(month, _)| *month));
+    format!("{unmerged}, because months are missing: {months}\n{next_step}")
+}
+
+impl Join {
+    fn run(self, dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<PathBuf> {
+        let output = self.output(dir, plan, options)?;
+        disk::sweep(disk::folder_of(&self.target));
+        if options.output.is_some() && !output.as_ref().is_some_and(Output::is_stream) {
+            Inventory::remember_output(dir, &disk::resolve(&self.target)?)?;
+        }
+        match output {
+            Some(output) => self.write(&output)?,
+            None => note(format_args!("{} is up to date", WorkDir::shown(&self.target))),
+        }
+        if options.verify || options.cleanup {
+            verify_output(&self.target)?;
+        }
+        if options.cleanup {
+            clean_up(dir, plan, &self)?;
+        }
+        Ok(self.target)
+    }
+    fn new(dir: &WorkDir, target: PathBuf, months: &[Finished]) -> Result<Self> {
+        let first = &months[0];
+        if let Some(other) =
+            months.iter().find(|other| !other.record.grid.matches(&first.record.grid))
+        {
+            bail!(
+                "{} and {} are on different grids ({}, and {}); take all months from one archive, or plan them apart",
+                first.path.display(),
+                other.path.display(),
+                first.record.grid,
+                other.record.grid
+            );
+        }
+        let entries = months.iter().flat_map(|found| found.record.months.clone()).collect();
+        let sources = months.iter().map(|found| found.path.clone()).collect();
+        let month_files = months
+            .iter()
+            .filter(|found| found.path == dir.month_file(found.record.months[0].month));
+        let least_bytes =
+            month_files.filter_map(|found| found.path.metadata().ok()).map(|file| file.len()).sum();
+        Ok(Self {
+            target,
+            record: Record { months: entries, ..first.record.clone() },
+            sources,
+            least_bytes,
+        })
+    }
+
+    /// Where to write, or `None` if the target holds these very months already.
+    fn output(&self, dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<Option<Output>> {
+        let path = disk::resolve(&self.target).with_context(|| disk::cannot_write(&self.target))?;
+        let found = path.is_file().then(|| Finished::read(&path, &plan.settings));
+        let is_intact = |found: &Finished| {
+            let has_all = |file: &Contents| {
+                found
+                    .record
+                    .settings
+                    .variables
+                    .iter()
+                    .all(|variable| file.variables.contains(variable))
+            };
+            Contents::read(&path).map(|file| file.is_uncut() && has_all(&file))
+        };
+        if let Some(Ok(found)) = &found
+            && found.record == self.record
+            && !options.force
+            && is_intact(found)?
+        {
+            return Ok(None);
+        }
+        let month_files = plan.months().into_iter().map(|month| dir.month_file(month));
+        let output = Output::new(&self.target, &NETCDF, &month_files.collect_vec())?;
+        let shown = self.target.display();
+        ensure!(
+            !(output.is_stream() && (options.verify || options.cleanup)),
+            "{shown} is a device or a pipe, which cannot be verified; name a file, or leave out --verify and --cleanup"
+        );
+        let is_wanted = |month: Month| self.record.months.iter().any(|entry| entry.month == month);
+        match found.filter(|_| output.is_taken() && !options.force) {
+            Some(Ok(found)) if !is_intact(&found)? => {
+                bail!("another tool has cut {shown}; move it away, or choose another --output")
+            }
+            Some(Ok(found)) if !found.record.month_list().into_iter().all(is_wanted) => bail!(
+                "{shown} holds months that this plan lacks, and --force would lose them; choose another --output"
+            ),
+            Some(Err(obstacle)) if !plan.options.force || options.output.is_some() => {
+                bail!(obstacle.explain(dir, plan))
+            }
+            _ => Ok(Some(output)),
+        }
+    }
+
+    fn write(&self, output: &Output) -> Result<()> {
+        let (start, record) = (Instant::now(), &self.record);
+
+        let hours = record.hours();
+        let (draft, _) = Writer::draft(
+            output,
+            &record.settings,
+            &record.grid,
+            &hours,
+            self.least_bytes,
+            |writer| {
+                let meter = Meter::new(
+                    format_args!("merging {}", disk::name_of(&self.target)),
+                    record.months.len(),
+                );
+                let mut totals =
+                    vec![Vec::with_capacity(hours.len()); record.settings.variables.len()];
+                let by_source = self.sources.iter().zip(&record.months).chunk_by(|(path, _)| *path);
+                for (path, entries) in &by_source {
+                    let months = entries.map(|(_, entry)| entry.month).collect_vec();
+                    copy_months(path, &months, writer, &mut totals)?;
+                    meter.advance(months.len());
+                }
+                Ok((record.clone(), totals))
+            },
+        )?;
+        draft.commit()?;
+        note(format_args!(
+            "merged {} hours in {:.1?}: {}",
+            hours.len(),
+            start.elapsed(),
+            WorkDir::shown(&self.target)
+        ));
+        let gaps = record.gaps();
+        if !gaps.is_empty() {
+            note(format_args!("it has gaps, which are NaN: {}", describe_hours(gaps)));
+        }
+        Ok(())
+    }
+}
+
+/// Appends months of one file. `totals` grows with the output, and so tells where it ends.
+fn copy_months(
+    path: &Path,
+    months: &[Month],
+    writer: &Writer<'_>,
+    totals: &mut [Vec<Totals>],
+) -> Result<()> {
+    let contents = Contents::read(path)?;
+    let variables = &contents.record.settings.variables;
+    let readers: Vec<_> =
+        variables.iter().map(|variable| Reader::open(&contents, variable)).try_collect()?;
+    let recorded: Option<Vec<_>> = readers.iter().map(Reader::totals).collect();
+    let is_as_written = contents.is_uncut()
+        && contents.other_units.is_empty()
+        && readers.iter().all(Reader::is_as_written);
+    let Some(recorded) = recorded.filter(|_| is_as_written) else {
+        bail!(
+            "another tool has changed the axes, chunks, filters, packing or units of {}; move it away, and make its months again",
+            path.display()
+        );
+    };
+    let layout = Layout::of(&contents.grid);
+    let tiles = layout.tiles(&contents.grid.whole());
+    for month in months {
+        let (from, to) =
+            (contents.hours.partition_point(|&hour| hour < month.first_hour()), totals[0].len());
+        let layers = (0..month.hour_count()).step_by(layout.hours);
+        for (step, tile, (index, reader)) in iproduct!(layers, &tiles, readers.iter().enumerate()) {
+            let stored = reader.stored_chunk([from + step, tile.y.start, tile.x.start])?;
+            writer.write_chunk(index, [to + step, tile.y.start, tile.x.start], &stored)?;
+        }
+        for (totals, recorded) in totals.iter_mut().zip(&recorded) {
+            totals.extend(&recorded[from..][..month.hour_count()]);
+        }
+    }
+    Ok(())
+}
+
+fn verify_output(path: &Path) -> Result<()> {
+    let verdict = verify::verify(&Contents::read(path)?, None)?;
+    let shown = WorkDir::shown(path);
+    if let Some(failure) = verdict.first_failure() {
+        bail!(
+            "{shown} fails verification, and nothing was deleted: {failure}; see `rea6 verify {shown}`"
+        );
+    }
+    note(format_args!(
+        "{shown} passes verification, with {} suspect values",
+        verdict.suspect_count
+    ));
+    Ok(())
+}
+
+fn clean_up(dir: &WorkDir, plan: &Plan, join: &Join) -> Result<()> {
+    let inputs = Inputs::new(dir, plan);
+    let target = join.target.canonicalize()?;
+    for (source, entry) in join.sources.iter().zip(&join.record.months) {
+        inputs.clean_up(entry.month)?;
+        let is_target = source.canonicalize().is_ok_and(|source| source == target);
+        if *source == dir.month_file(entry.month) && !is_target && !inputs.is_protected(source) {
+            // What the guard would not replace must not be removed either.
+            match Output::new(source, &NETCDF, &[]) {
+                Ok(_) => disk::remove_file(source)?,
+                Err(error) => note(format_args!("kept a month file: {error:#}")),
+            }
+            let _ = std::fs::remove_dir(disk::folder_of(source));
+        }
+    }
+    let months = describe_months(join.record.month_list());
+    note(format_args!("removed this work directory's month files and downloads of {months}"));
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Rough sizes and costs of a plan, on the real archive's grid.
+
+use std::fmt;
+
+use indicatif::DecimalBytes;
+
+use super::{JobOptions, STAGING, snellius_partition};
+use crate::{grid::REA6, making::plan::Plan};
+
+/// What DWD's 16-bit fields pack to.
+const PACKED_SHARE: f64 = 0.67;
+const STORED_BYTES_A_VALUE: f64 = 1.7;
+/// Twice what was measured on a newer processor than Snellius has.
+const CPU_SECONDS_A_GRIB_BYTE: f64 = 40e-9;
+/// For one task. The real server's speed has not been measured.
+const DOWNLOAD_BYTES_A_SECOND: f64 = 50e6;
+const START_SECONDS_A_JOB: f64 = 10.0;
+
+pub(crate) struct Estimate {
+    download_bytes: f64,
+    output_bytes: f64,
+    disk_bytes: f64,
+    cost: f64,
+    unit: &'static str,
+}
+
+impl Estimate {
+    pub(crate) fn of(plan: &Plan, job: &JobOptions) -> Self {
+        let (settings, months) = (&plan.settings, plan.months());
+        let hours: usize = months.iter().map(|month| month.hour_count()).sum();
+        let window = settings.area.as_ref().and_then(|area| area.window(&REA6).ok());
+        let cells = window.map_or(REA6.cells(), |(window, _)| window.cells());
+        let grib_bytes = (2 * REA6.cells() * hours * plan.attributes().len()) as f64;
+        let download_bytes =
+            if plan.servers().is_empty() { 0.0 } else { grib_bytes * PACKED_SHARE };
+        let bytes_a_value = if settings.complevel == 0 { 4.0 } else { STORED_BYTES_A_VALUE };
+        let output_bytes = (cells * hours * settings.variables.len()) as f64 * bytes_a_value;
+
+        let mut stage_bytes =
+            download_bytes + if plan.options.keep_grib { grib_bytes } else { 0.0 };
+        if plan.options.cleanup && job.download_partition.is_none() {
+            stage_bytes *= (job.max_parallel.unwrap_or(6) as f64 / months.len() as f64).min(1.0);
+        }
+        let partition = snellius_partition(job.partition());
+        let rate = partition
+            .map_or(job.cpus() as f64, |p| p.sbu_an_hour * job.cpus().div_ceil(p.cpus) as f64);
+        let download_rate =
+            if job.download_partition.is_some() { STAGING.sbu_an_hour } else { rate };
+        let seconds = grib_bytes * CPU_SECONDS_A_GRIB_BYTE / job.cpus() as f64
+            + START_SECONDS_A_JOB * months.len() as f64;
+        Self {
+            download_bytes,
+            output_bytes,
+            disk_bytes: stage_bytes + 2.0 * output_bytes,
+            cost: (seconds * rate + download_bytes / DOWNLOAD_BYTES_A_SECOND * download_rate)
+                / 3600.0,
+            unit: if partition.is_some() { "SBU" } else { "core-hours" },
+        }
+    }
+}
+
+impl fmt::Display for Estimate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [download, output, disk] = [self.download_bytes, self.output_bytes, self.disk_bytes]
+            .map(|bytes| DecimalBytes(bytes as u64));
+        write!(
+            f,
+            "download {download:.0}, output {output:.0}, disk space {disk:.0} at the peak, {:.1} {}",
+            self.cost, self.unit
+        )
+    }
+}

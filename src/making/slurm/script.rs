@@ -1,0 +1,299 @@
+//! The text of the job scripts. Whatever a user typed stays one value on one line.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::{ROME, STAGING, Stage, job_tag, snellius_partition};
+use crate::{
+    disk::{self, Draft, Kind, Output},
+    making::plan::{Plan, WorkDir, shell_word},
+};
+
+const OUR_MARK: &str = "# Written by rea6 plan";
+const SCRIPT: Kind = Kind::file("a job script", |path| Ok(is_ours(path)));
+/// DWD's server answers 503 at about 94.
+const CONNECTIONS: usize = 30;
+
+/// The added directives that the download job takes too. Others could make it as dear as a task.
+const FOR_DOWNLOADS: [&str; 9] =
+    ["account", "qos", "mail-user", "mail-type", "job-name", "comment", "export", "nice", "wckey"];
+
+/// What the user asked of Slurm.
+#[derive(Debug, Default)]
+pub(crate) struct JobOptions {
+    pub(crate) partition: Option<String>,
+    pub(crate) cpus: Option<usize>,
+    pub(crate) mem: Option<String>,
+    pub(crate) time: Option<String>,
+    pub(crate) account: Option<String>,
+    pub(crate) mail: Option<String>,
+    pub(crate) max_parallel: Option<usize>,
+    /// `NAME` or `NAME=VALUE`.
+    pub(crate) added: Vec<String>,
+    pub(crate) dropped: Vec<String>,
+    pub(crate) setup: Vec<String>,
+    /// The partition of the download job, if there is to be one.
+    pub(crate) download_partition: Option<String>,
+}
+
+impl JobOptions {
+    pub(super) fn partition(&self) -> &str {
+        self.partition.as_deref().unwrap_or(ROME.name)
+    }
+
+    pub(super) fn cpus(&self) -> usize {
+        self.cpus.unwrap_or(snellius_partition(self.partition()).unwrap_or(&ROME).cpus)
+    }
+}
+
+type Directive = (String, Option<String>);
+
+fn one_line(text: &str) -> Result<&str> {
+    ensure!(
+        !text.contains(char::is_control),
+        "{text:?} has a line break or control character, which a job script cannot hold; remove it"
+    );
+    Ok(text)
+}
+
+/// sbatch expands nothing, and knows both kinds of quote.
+fn directive_line((name, value): &Directive) -> Result<String> {
+    let Some(value) = value else { return Ok(format!("#SBATCH --{name}")) };
+    ensure!(
+        !one_line(value)?.contains('\\'),
+        "{value:?} has a backslash, which sbatch would misread; remove it"
+    );
+    let plain = !value.is_empty()
+        && value.chars().all(|c| c.is_ascii_alphanumeric() || "%+,-./:=@_".contains(c));
+    let quoted =
+        if plain { value.clone() } else { format!("\"{}\"", value.replace('"', "\"'\"'\"")) };
+    Ok(format!("#SBATCH --{name}={quoted}"))
+}
+
+fn parse_directive(text: &str) -> Result<Directive> {
+    let bare =
+        one_line(text)?.trim().trim_start_matches("#SBATCH").trim_start().trim_start_matches("--");
+    let (name, value) = bare
+        .split_once(['=', ' '])
+        .map_or((bare, None), |(name, value)| (name, Some(value.trim().into())));
+    let is_long_name = name.len() > 1
+        && !name.starts_with('-')
+        && name.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+    ensure!(
+        is_long_name,
+        "{text:?} is not a directive; write its long name, as in qos=long or exclusive"
+    );
+    // sbatch accepts any abbreviation of a name.
+    if ["array", "wrap"].iter().any(|own| own.starts_with(name)) {
+        bail!(
+            "rea6 needs to set --{name} itself; use --months or --max-parallel, or give it to sbatch"
+        );
+    }
+    ensure!(
+        !name.starts_with("cluster") || name.starts_with("cluster-"),
+        "set SLURM_CLUSTERS in place of --{name}, so that status looks there too"
+    );
+    Ok((if "job-name".starts_with(name) { "job-name" } else { name }.into(), value))
+}
+
+/// The names of a script's directives.
+pub(super) fn directive_names(script: &str) -> impl Iterator<Item = &str> {
+    script.lines().filter_map(|line| line.strip_prefix("#SBATCH --")?.split('=').next())
+}
+
+/// The value of a directive in a script that [`Scripts`] wrote.
+pub(super) fn directive_value<'a>(script: &'a str, name: &str) -> Option<&'a str> {
+    script
+        .lines()
+        .find_map(|line| line.strip_prefix("#SBATCH --")?.strip_prefix(name)?.strip_prefix('='))
+}
+
+struct Renderer<'a> {
+    dir: &'a WorkDir,
+    plan: &'a Plan,
+    options: &'a JobOptions,
+    binary: &'a Path,
+}
+
+impl Renderer<'_> {
+    fn throttle(&self, stage: Stage) -> Option<usize> {
+        let downloads = !self.plan.servers().is_empty()
+            && (stage == Stage::Download || self.options.download_partition.is_none());
+        let polite = downloads.then(|| (CONNECTIONS / self.plan.attributes().len()).max(1));
+        match stage {
+            Stage::Download => polite.into_iter().chain(self.options.max_parallel).min(),
+            _ => self.options.max_parallel.or(polite),
+        }
+    }
+
+    fn default_directives(&self, stage: Stage, tag: &str) -> Vec<Directive> {
+        let (options, tasks) = (self.options, self.plan.months().len());
+        let (partition, cpus, mem) =
+            if let (Stage::Download, Some(partition)) = (stage, &options.download_partition) {
+                (partition.as_str(), STAGING.cpus, STAGING.mem)
+            } else {
+                let sized = snellius_partition(options.partition()).unwrap_or(&ROME);
+                (options.partition(), options.cpus(), options.mem.as_deref().unwrap_or(sized.mem))
+            };
+        // Jobs of an hour or less start sooner. A long merge gets two minutes a month.
+        let hours = if stage == Stage::Merge { tasks.div_ceil(30) } else { 1 };
+        let throttle =
+            self.throttle(stage).filter(|&most| most < tasks).map(|most| format!("%{most}"));
+        let logs = self.dir.logs().to_string_lossy().replace('%', "%%");
+        let values = [
+            ("job-name", Some("rea6".into())),
+            (
+                "array",
+                (stage != Stage::Merge)
+                    .then(|| format!("1-{tasks}{}", throttle.unwrap_or_default())),
+            ),
+            ("partition", Some(partition.into())),
+            ("nodes", Some("1".into())),
+            ("ntasks", Some("1".into())),
+            ("cpus-per-task", Some(cpus.to_string())),
+            ("mem", Some(mem.into())),
+            (
+                "time",
+                Some(
+                    options
+                        .time
+                        .clone()
+                        .filter(|_| hours == 1)
+                        .unwrap_or(format!("{hours:02}:00:00")),
+                ),
+            ),
+            ("account", options.account.clone()),
+            ("mail-user", options.mail.clone()),
+            ("mail-type", options.mail.as_ref().map(|_| "END,FAIL".into())),
+            ("output", Some(format!("{logs}/{}", stage.log_name(tag, "%a")))),
+            // Or a requeued job would wipe its log.
+            ("open-mode", Some("append".into())),
+        ];
+        values
+            .into_iter()
+            .filter(|(_, value)| value.is_some())
+            .map(|(name, value)| (name.into(), value))
+            .collect()
+    }
+
+    fn directives(&self, stage: Stage) -> Result<Vec<Directive>> {
+        let tag = job_tag(self.dir, self.plan);
+        let mut directives = self.default_directives(stage, &tag);
+        for text in &self.options.dropped {
+            let (dropped, _) = parse_directive(text)?;
+            let position =
+                directives.iter().position(|(name, _)| *name == dropped && name != "job-name");
+            directives.remove(position.with_context(|| {
+                let names = directives.iter().skip(2).map(|(name, _)| name).join(", ");
+                format!("the directive {dropped} cannot be dropped; choose from {names}")
+            })?);
+        }
+        for text in &self.options.added {
+            let added = parse_directive(text)?;
+            if stage == Stage::Download && !FOR_DOWNLOADS.contains(&added.0.as_str()) {
+                continue;
+            }
+            // Slurm refuses two ways of asking for memory.
+            directives.retain(|(name, _)| {
+                *name != added.0 && !(name == "mem" && added.0.starts_with("mem-per-"))
+            });
+            directives.push(added);
+        }
+        for (_, value) in directives.iter_mut().filter(|(name, _)| name == "job-name") {
+            value.get_or_insert_default().push_str(&stage.name_suffix(&tag));
+        }
+        Ok(directives)
+    }
+
+    fn render(&self, stage: Stage) -> Result<String> {
+        let template = match stage {
+            Stage::Download => include_str!("../../../slurm/download.sh.in"),
+            Stage::Task => include_str!("../../../slurm/array.sh.in"),
+            Stage::Merge => include_str!("../../../slurm/merge.sh.in"),
+        };
+        let word = |path: &Path| -> Result<String> {
+            one_line(
+                path.to_str()
+                    .with_context(|| format!("{} is not UTF-8; rename it", path.display()))?,
+            )?;
+            Ok(shell_word(path))
+        };
+        let directives: Vec<_> =
+            self.directives(stage)?.iter().map(directive_line).try_collect()?;
+        let setup: Vec<_> = self
+            .options
+            .setup
+            .iter()
+            .map(|line| one_line(line).map(|line| format!("{line}\n")))
+            .try_collect()?;
+        let values = [
+            ("DIRECTIVES", directives.join("\n")),
+            ("SETUP", setup.concat()),
+            ("REA6", word(self.binary)?),
+            ("WORK_DIR", word(self.dir.root())?),
+            ("PLAN_ID", self.plan.id()),
+        ];
+        // In one pass, so that a value that looks like a placeholder stays as it is.
+        let mut script = String::new();
+        let mut rest = template;
+        for (name, value) in values {
+            let (before, after) =
+                rest.split_once(&format!("@{name}@")).context("a template lacks a placeholder")?;
+            script.extend([before, &value]);
+            rest = after;
+        }
+        Ok(script + rest)
+    }
+}
+
+/// Each script's path, and its text unless the plan has no such job.
+pub(crate) struct Scripts(Vec<(PathBuf, Option<String>)>);
+
+impl Scripts {
+    pub(crate) fn render(
+        dir: &WorkDir,
+        plan: &Plan,
+        options: &JobOptions,
+        binary: &Path,
+    ) -> Result<Self> {
+        let renderer = Renderer { dir, plan, options, binary };
+        let mut scripts = Vec::new();
+        for stage in [Stage::Task, Stage::Merge, Stage::Download] {
+            let path = stage.script(dir);
+            let wanted = stage != Stage::Download || options.download_partition.is_some();
+            if wanted {
+                // Asked now, so that a refusal comes before the plan is replaced.
+                Output::new(&path, &SCRIPT, &[])?;
+            }
+            scripts.push((path, wanted.then(|| renderer.render(stage)).transpose()?));
+        }
+        Ok(Self(scripts))
+    }
+
+    pub(crate) fn write(&self, dir: &WorkDir) -> Result<()> {
+        // Without its log folder a job fails and leaves no trace.
+        fs::create_dir_all(dir.logs()).with_context(|| disk::cannot_write(&dir.logs()))?;
+        for (path, text) in &self.0 {
+            if let Some(text) = text {
+                let mut draft = Draft::new(&Output::new(path, &SCRIPT, &[])?)?;
+                draft.change_mode(|mode| mode | 0o100)?;
+                let written = draft.create()?.write_all(text.as_bytes());
+                written.with_context(|| disk::cannot_write(path))?;
+                draft.commit()?;
+            } else if is_ours(path) {
+                disk::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_ours(script: &Path) -> bool {
+    fs::read_to_string(script).is_ok_and(|text| text.contains(OUR_MARK))
+}

@@ -1,0 +1,263 @@
+//! Where each month stands. Files decide what is done; the queue and the logs explain the rest.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{
+    Stage, job_tag,
+    queue::{self, Job},
+};
+use crate::{
+    calendar::{Month, describe_hours},
+    making::plan::{Attempt, Inventory, MonthState, Obstacle, Outcome, Plan, Work, WorkDir},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Done,
+    Running,
+    Queued,
+    Failed,
+    NotStarted,
+    /// A sound file that was made with other settings has the month's name.
+    OtherSettings,
+}
+
+/// The state of a month or of the merge, and what is known about it.
+#[derive(Debug, Serialize)]
+pub(crate) struct Standing {
+    pub(crate) state: State,
+    pub(crate) reason: Option<String>,
+    pub(crate) log: Option<PathBuf>,
+    pub(crate) job: Option<u64>,
+    pub(crate) files: Vec<PathBuf>,
+}
+
+impl Standing {
+    fn new(state: State) -> Self {
+        Self { state, reason: None, log: None, job: None, files: Vec::new() }
+    }
+
+    fn failed(reason: String) -> Self {
+        Self { reason: Some(reason), ..Self::new(State::Failed) }
+    }
+
+    pub(super) fn is_under_way(&self) -> bool {
+        matches!(self.state, State::Running | State::Queued)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct MonthStatus {
+    pub(crate) month: Month,
+    pub(crate) task: usize,
+    #[serde(flatten)]
+    pub(crate) standing: Standing,
+    /// The hours that a month that is done has as NaN.
+    pub(crate) gaps: Option<String>,
+    /// Whether a file of no use is in the way.
+    #[serde(skip)]
+    pub(super) blocked: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Status {
+    pub(crate) months: Vec<MonthStatus>,
+    pub(crate) merge: Standing,
+    /// Why the queue could not be read.
+    pub(crate) queue_error: Option<String>,
+    /// The command to type next.
+    pub(crate) next: String,
+    #[serde(skip)]
+    pub(super) jobs: Vec<Job>,
+    /// Whether every year has a file that is up to date.
+    #[serde(skip)]
+    is_merged: bool,
+}
+
+struct Evidence<'a> {
+    dir: &'a WorkDir,
+    plan: &'a Plan,
+    plan_id: String,
+    tag: String,
+    jobs: &'a [Job],
+    queue_is_known: bool,
+}
+
+fn last_line(log: &Path) -> Option<String> {
+    let text = std::fs::read(log).ok()?;
+    String::from_utf8_lossy(&text).lines().rfind(|line| !line.trim().is_empty()).map(String::from)
+}
+
+impl Evidence<'_> {
+    /// The standing of work whose file is not there.
+    fn unfinished(&self, stage: Stage, task: Option<usize>, work: Work) -> Standing {
+        let log = self.dir.logs().join(stage.log_name(&self.tag, &task.unwrap_or(0).to_string()));
+        let log = log.exists().then_some(log);
+        let job = self
+            .jobs
+            .iter()
+            .filter(|job| job.stage == stage && job.task == task)
+            .max_by_key(|job| (job.is_live(), job.id));
+        let attempt = Attempt::last(self.dir, &self.plan_id, work);
+        let last_words = || log.as_deref().and_then(last_line);
+        let standing = match (job, attempt) {
+            (Some(job), _)
+                if job.is_live() && ["RUNNING", "COMPLETING"].contains(&job.state.as_str()) =>
+            {
+                Standing::new(State::Running)
+            }
+            (Some(job), _) if job.is_live() => {
+                Standing { reason: Some(job.reason.clone()), ..Standing::new(State::Queued) }
+            }
+            (_, Some(attempt)) if attempt.is_running(self.queue_is_known) => {
+                Standing::new(State::Running)
+            }
+            (Some(job), _) if !["COMPLETED", "FAILED"].contains(&job.state.as_str()) => {
+                Standing::failed(format!("Slurm ended the job: {} ({})", job.state, job.reason))
+            }
+            (_, Some(Attempt { outcome: Outcome::Failed(reason), .. })) => Standing::failed(reason),
+            (_, Some(Attempt { outcome: Outcome::Started, .. })) => Standing::failed(
+                ["it was stopped before it finished".into()]
+                    .into_iter()
+                    .chain(last_words())
+                    .join(": "),
+            ),
+            (Some(Job { state, .. }), _) if state == "FAILED" => {
+                Standing::failed(last_words().unwrap_or("the job failed and left no log".into()))
+            }
+            // A job that failed before rea6 started, and that Slurm has forgotten.
+            (None, None) if log.is_some() => {
+                Standing::failed(last_words().unwrap_or("the job left an empty log".into()))
+            }
+            _ => return Standing::new(State::NotStarted),
+        };
+        Standing { log, job: job.map(|job| job.id), ..standing }
+    }
+
+    fn unfinished_month(&self, month: Month, task: usize) -> Standing {
+        let own = self.unfinished(Stage::Task, Some(task), Work::Task(month));
+        let download = self.unfinished(Stage::Download, Some(task), Work::Download(month));
+        // A task whose download failed is cancelled without having run.
+        let [fetched, converted] = [Work::Download(month), Work::Task(month)]
+            .map(|work| Attempt::last(self.dir, &self.plan_id, work));
+        let is_later = fetched
+            .map_or(converted.is_none(), |fetched| fetched.is_newer_than(converted.as_ref()));
+        let explains = download.state == State::Failed && !own.is_under_way() && is_later;
+        if explains { download } else { own }
+    }
+
+    /// A month's status, and what keeps it from being made.
+    fn month(
+        &self,
+        inventory: &Inventory<'_>,
+        month: Month,
+        task: usize,
+    ) -> (MonthStatus, Option<Obstacle>) {
+        let state = inventory.month(month);
+        let status = |standing| MonthStatus { month, task, standing, gaps: None, blocked: false };
+        if let MonthState::Done(found) = state {
+            let gaps = Some(describe_hours(found.record.gaps())).filter(|gaps| !gaps.is_empty());
+            let standing = Standing { files: vec![found.path], ..Standing::new(State::Done) };
+            return (MonthStatus { gaps, ..status(standing) }, None);
+        }
+        let standing = self.unfinished_month(month, task);
+        match state {
+            MonthState::Blocked(obstacle)
+                if !self.plan.options.force && !standing.is_under_way() =>
+            {
+                let state = match obstacle {
+                    Obstacle::OtherSettings(_) => State::OtherSettings,
+                    Obstacle::Unusable(_) => State::Failed,
+                };
+                let reason = Some(obstacle.explain(self.dir, self.plan));
+                let standing = Standing { reason, ..Standing::new(state) };
+                (MonthStatus { blocked: true, ..status(standing) }, Some(obstacle))
+            }
+            MonthState::Incomplete(reason) if standing.state == State::NotStarted => {
+                (status(Standing { reason: Some(reason), ..standing }), None)
+            }
+            _ => (status(standing), None),
+        }
+    }
+
+    /// The merge's standing, and whether every year has a file that is up to date.
+    fn merge(&self, inventory: &Inventory<'_>) -> (Standing, bool) {
+        let years = self.plan.years().iter().map(|months| inventory.all_done(months)).collect_vec();
+        let copies = years.iter().map(|year| inventory.merged_copy(year.as_ref()?)).collect_vec();
+        let is_merged = copies.iter().all(Option::is_some);
+        let standing = self.unfinished(Stage::Merge, None, Work::Merge);
+        let attempt = Attempt::last(self.dir, &self.plan_id, Work::Merge);
+        // Files that are there may have failed verification.
+        let has_failed = matches!(attempt, Some(Attempt { outcome: Outcome::Failed(_), .. }));
+        let standing = if standing.is_under_way() || has_failed {
+            standing
+        } else if is_merged {
+            Standing::new(State::Done)
+        } else if years.iter().any(Option::is_none) {
+            // A merge that ended for want of a month has nothing of its own to report.
+            Standing::new(State::NotStarted)
+        } else {
+            standing
+        };
+        let files = copies.into_iter().flatten().dedup().map(PathBuf::from).collect();
+        (Standing { files, ..standing }, is_merged)
+    }
+}
+
+impl Status {
+    pub(crate) fn gather(dir: &WorkDir, plan: &Plan) -> Self {
+        let tag = job_tag(dir, plan);
+        let (jobs, queue_error) = queue::jobs(&tag)
+            .map_or_else(|error| (Vec::new(), Some(format!("{error:#}"))), |jobs| (jobs, None));
+        let evidence = Evidence {
+            dir,
+            plan,
+            plan_id: plan.id(),
+            tag,
+            jobs: &jobs,
+            queue_is_known: queue_error.is_none(),
+        };
+        let inventory = Inventory::scan(dir, plan);
+        let mut way_out = None;
+        let mut months = Vec::new();
+        for (month, task) in plan.months().into_iter().zip(1..) {
+            let (status, obstacle) = evidence.month(&inventory, month, task);
+            months.push(status);
+            way_out = way_out.or(obstacle.map(|obstacle| match obstacle {
+                Obstacle::OtherSettings(found) => plan.command_keeping(dir, &found.record),
+                Obstacle::Unusable(_) => dir.command(&format!("task {task} --force")),
+            }));
+        }
+        let (merge, is_merged) = evidence.merge(&inventory);
+        let mut status = Self { months, merge, queue_error, next: String::new(), jobs, is_merged };
+        status.next = way_out.unwrap_or_else(|| status.next_command(dir));
+        status
+    }
+
+    fn next_command(&self, dir: &WorkDir) -> String {
+        let any =
+            |wanted: fn(&Standing) -> bool| self.months.iter().any(|month| wanted(&month.standing));
+        let (idle, busy) = (
+            any(|month| matches!(month.state, State::Failed | State::NotStarted)),
+            any(Standing::is_under_way),
+        );
+        let on_slurm = self.queue_error.is_none();
+        let running_here = any(|month| month.is_under_way() && month.job.is_none());
+        if running_here || (!idle && self.merge.is_under_way()) {
+            dir.command("status")
+        } else if idle || busy {
+            dir.command(if on_slurm { "submit" } else { "run --resume" })
+        } else if !self.is_merged {
+            dir.command("merge")
+        } else {
+            format!(
+                "rea6 verify {}",
+                self.merge.files.iter().map(|path| WorkDir::shown(path)).join(" ")
+            )
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The second half: from finished files to tables, tensors, pictures and verdicts.
+
+pub(crate) mod export;
+pub(crate) mod extract;
+pub(crate) mod fit;
+pub(crate) mod mean;
+pub(crate) mod plot;
+pub(crate) mod series;
+pub mod transform;
+pub(crate) mod verify;

@@ -1,0 +1,247 @@
+//! Hourly series for sites.
+//!
+//! Files are stored by time and wanted by site, so the values pass through a temporary table.
+
+mod csv;
+mod epw;
+mod parquet;
+mod sef;
+mod sites;
+mod table;
+mod zone;
+
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+pub(crate) use epw::widen_to_years;
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub(crate) use sites::{Site, read_sites};
+use table::Table;
+
+use crate::{
+    disk::{self, Draft, Kind, Output},
+    grid::{Grid, Point},
+    progress::note,
+    using::series::Series,
+};
+
+/// Sites times hours. At about 50 bytes a row of CSV, this is 200 GB.
+const MAX_ROWS: usize = 4_000_000_000;
+/// With more sites than this, their cells go to a file and not to the screen.
+const SITES_SHOWN: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Format {
+    Csv,
+    Parquet,
+    Epw,
+    Sef,
+}
+
+impl Format {
+    fn kind(self) -> &'static Kind {
+        match self {
+            Self::Csv => &csv::KIND,
+            Self::Parquet => &parquet::KIND,
+            Self::Epw => &epw::KIND,
+            Self::Sef => &sef::KIND,
+        }
+    }
+}
+
+pub(crate) struct Request<'a> {
+    pub(crate) format: Format,
+    /// `None` is standard output.
+    pub(crate) output: Option<&'a Path>,
+    /// Whether the output is a folder with a file for each site.
+    pub(crate) is_folder: bool,
+    /// The files that the output must not replace.
+    pub(crate) inputs: &'a [PathBuf],
+    pub(crate) skip_outside: bool,
+    pub(crate) utc_offset: Option<i32>,
+}
+
+/// A site and its nearest cell.
+struct Placed {
+    site: Site,
+    y: usize,
+    x: usize,
+    centre: Point,
+}
+
+impl Placed {
+    fn distance_km(&self) -> f64 {
+        self.site.place.distance_km(self.centre)
+    }
+
+    /// The id as part of a file name. Different ids give different names.
+    fn file_stem(&self) -> String {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+        let escaped = utf8_percent_encode(&self.site.id, ESCAPED).to_string();
+        // A leading dot would hide the file, and a leading dash would read as a flag.
+        let stem = match escaped.as_bytes() {
+            [first @ (b'.' | b'-'), ..] => format!("%{first:02X}{}", &escaped[1..]),
+            _ => escaped,
+        };
+        if stem.len() > 200 { format!("{}~{}", &stem[..180], disk::tag(&stem)) } else { stem }
+    }
+
+    /// The id as a spreadsheet must see it: an apostrophe keeps it from being run as a formula.
+    fn label(&self) -> String {
+        let id = &self.site.id;
+        if id.trim_start_matches('\'').starts_with(['=', '+', '-', '@']) {
+            format!("'{id}")
+        } else {
+            id.clone()
+        }
+    }
+
+    /// The id for a header that has no quoting.
+    fn header_label(&self) -> String {
+        header_text(&self.label())
+    }
+}
+
+/// Text that cannot end a field or a line of an EPW or SEF header, or open a quote in it.
+fn header_text(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || ",;'\"|#".contains(c), "_")
+}
+
+fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed>> {
+    let (placed, outside): (Vec<_>, Vec<_>) = sites
+        .into_iter()
+        .map(|site| match grid.nearest(site.place) {
+            Some((y, x)) => Ok(Placed { site, y, x, centre: grid.centre(y, x) }),
+            None => Err(site),
+        })
+        .partition_result();
+    if outside.is_empty() {
+        return Ok(placed);
+    }
+    let name = |site: &Site| {
+        let swapped = grid.nearest(Point { lat: site.place.lon, lon: site.place.lat }).is_some();
+        format!(
+            "{:?} ({}{})",
+            site.id,
+            site.place,
+            if swapped { "; latitude and longitude look swapped" } else { "" }
+        )
+    };
+    if skip_outside && !placed.is_empty() {
+        for site in &outside {
+            note(format_args!("skipped {}, which is outside the grid", name(site)));
+        }
+        return Ok(placed);
+    }
+    let more = outside
+        .len()
+        .checked_sub(SITES_SHOWN)
+        .filter(|&more| more > 0)
+        .map(|more| format!(" and {more} more"));
+    bail!(
+        "outside the files' grid of {grid}: {}{}; correct the coordinates{}",
+        outside.iter().take(SITES_SHOWN).map(name).join(", "),
+        more.unwrap_or_default(),
+        if placed.is_empty() { "" } else { ", or add --skip-outside" }
+    )
+}
+
+/// Lists the sites' cells in `list`, or else on the screen.
+fn tell_cells(sites: &[Placed], list: Option<&Output>) -> Result<()> {
+    if let Some(list) = list {
+        list.write(csv::cells(sites)?)?;
+        let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
+        note(format_args!(
+            "{} sites lie in {} cells, listed in {}; the farthest centre is {farthest:.1} km away",
+            sites.len(),
+            sites.iter().unique_by(|site| (site.y, site.x)).count(),
+            list.path().display()
+        ));
+        return Ok(());
+    }
+    for placed in sites {
+        let Placed { site, y, x, centre } = placed;
+        note(format_args!(
+            "site {:?}: cell y {y}, x {x}, centred at {centre}, {:.2} km away",
+            site.id,
+            placed.distance_km()
+        ));
+    }
+    Ok(())
+}
+
+pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) -> Result<()> {
+    let mut sites = place(sites, &series.grid, request.skip_outside)?;
+    let rows = sites.len() * series.hours.len();
+    ensure!(
+        rows <= MAX_ROWS,
+        "{rows} rows are over the limit of {MAX_ROWS}; take fewer sites or years at a time"
+    );
+    if request.format == Format::Parquet {
+        // So that a row group's least and greatest id rule it out for other sites.
+        sites.sort_by(|a, b| a.site.id.cmp(&b.site.id));
+    }
+    let Some(output) = request.output else {
+        ensure!(request.format == Format::Csv, "only CSV goes to standard output; add --output");
+        tell_cells(&sites, None)?;
+        let table = Table::read(series, &sites, &std::env::temp_dir())?;
+        let written = csv::write(&table, &mut std::io::stdout().lock());
+        return written
+            .or_else(disk::unless_reader_left)
+            .context("cannot write to standard output");
+    };
+
+    let kind = request.format.kind();
+    let cell_list = |path: PathBuf| {
+        let is_long = sites.len() > SITES_SHOWN;
+        is_long.then(|| Output::new(&path, &csv::CELLS, request.inputs)).transpose()
+    };
+    let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
+    if !request.is_folder {
+        ensure!(
+            request.format != Format::Epw || (sites.len(), years.len()) == (1, 1),
+            "an EPW file holds one site and one year, and there are {} and {}; narrow them with --from and --to, or name a folder, as in --format epw --output epw/",
+            sites.len(),
+            years.len()
+        );
+        let file = Output::new(output, kind, request.inputs)?;
+        let (list, scratch) = if file.is_stream() {
+            (None, std::env::temp_dir())
+        } else {
+            (
+                cell_list(output.with_added_extension("cells.txt"))?,
+                disk::folder_of(file.path()).into(),
+            )
+        };
+        let table = Table::read(series, &sites, &scratch)?;
+        match request.format {
+            Format::Epw => {
+                epw::write(&table, &years, request.utc_offset, |_, text| file.write(text))
+            }
+            Format::Parquet => file.write_with(|file| parquet::write(&table, file)),
+            _ => file.write_with(|mut file| csv::write(&table, &mut file)),
+        }?;
+        return tell_cells(&sites, list.as_ref());
+    }
+
+    let draft = Draft::inside(output)?;
+    let list = cell_list(output.join("cells.txt"))?;
+    let table = Table::read(series, &sites, draft.path())?;
+    let save = |name: &str, text: &str| {
+        // Two ids that a file system takes for one are an error.
+        let file = File::create_new(draft.path().join(name));
+        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        written.with_context(|| disk::cannot_write(&output.join(name)))
+    };
+    match request.format {
+        Format::Epw => epw::write(&table, &years, request.utc_offset, save),
+        _ => sef::write(&table, save),
+    }?;
+    draft.commit_files(kind, request.inputs)?;
+    tell_cells(&sites, list.as_ref())
+}

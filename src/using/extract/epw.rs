@@ -1,0 +1,322 @@
+//! EnergyPlus weather files: one for each site and whole year, in local standard time.
+
+mod ground;
+
+use std::{
+    collections::BTreeSet,
+    fmt::{Display, Write},
+    ops::RangeInclusive,
+};
+
+use anyhow::{Context, Result, ensure};
+use chrono::{Datelike, NaiveDateTime, Timelike};
+use itertools::Itertools;
+
+use super::{Placed, Table, header_text, table::Group, zone};
+use crate::{
+    air::{self, Lift},
+    calendar::{Hour, describe_hours, parse_period},
+    catalog,
+    disk::{Kind, is_marked},
+    grid::dot,
+    progress::note,
+    store::ATTRIBUTION,
+    sun::Sun,
+    using::series::{Selection, Series},
+};
+
+pub(super) const KIND: Kind =
+    Kind::file("an EPW file", |path| is_marked(path, b"LOCATION,", "with rea6."));
+
+fn calendar_year(year: i32) -> Result<RangeInclusive<Hour>> {
+    Ok(parse_period(&year.to_string())?)
+}
+
+/// An EPW needs its own variables, whole years, and a little of the years beside them.
+pub(crate) fn widen_to_years(selection: &mut Selection) -> Result<()> {
+    let needed = catalog::select(&["epw".into()])?;
+    let agrees =
+        selection.variables.as_ref().is_none_or(|chosen| catalog::in_order(chosen) == needed);
+    ensure!(agrees, "an EPW file has a fixed set of variables; leave out --variables");
+    selection.variables = Some(needed);
+    if selection.from.or(selection.to).is_some() {
+        note("an EPW file holds a whole year, so --from and --to only choose the years");
+    }
+    if let Some(from) = &mut selection.from {
+        *from = Hour(calendar_year(from.time().year())?.start().0 - 24);
+    }
+    if let Some(to) = &mut selection.to {
+        *to = Hour(calendar_year(to.month().year())?.end().0 + 24);
+    }
+    Ok(())
+}
+
+/// The years of which the series has all twelve months.
+pub(super) fn whole_years(series: &Series) -> Result<Vec<i32>> {
+    let mut whole = Vec::new();
+    for (count, year) in series.hours.iter().map(|hour| hour.month().year()).dedup_with_count() {
+        let (first, last) = calendar_year(year)?.into_inner();
+        if count as i32 == last.0 - first.0 + 1 {
+            whole.push(year);
+        } else if count > 48 {
+            note(format_args!(
+                "{year} gets no EPW file, since only {count} of its hours are there"
+            ));
+        }
+    }
+    let held = describe_hours(series.hours.iter().copied());
+    ensure!(
+        !whole.is_empty(),
+        "an EPW file needs a whole year, and the files hold {held}; give all twelve months"
+    );
+    Ok(whole)
+}
+
+/// A number with this many decimals, and no sign if it rounds to zero.
+fn decimal(value: f64, decimals: usize) -> impl Display {
+    struct Decimal(f64, usize);
+    impl Display for Decimal {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            write!(f, "{:.*}", self.1, self.0)
+        }
+    }
+    let rounds_to_zero = value.abs() * 10f64.powi(decimals as i32) <= 0.5;
+    Decimal(if rounds_to_zero { 0.0 } else { value }, decimals)
+}
+
+/// The weather of one row: states at the end of its hour, and radiation over the hour.
+struct Row {
+    /// When the hour starts, in local time.
+    start: NaiveDateTime,
+    temperature: f64,
+    dew_point: f64,
+    humidity: f64,
+    pressure: f64,
+    top_horizontal: f64,
+    top_normal: f64,
+    global: f64,
+    direct: f64,
+    diffuse: f64,
+    wind_direction: f64,
+    wind_speed: f64,
+    cloud_tenths: f64,
+}
+
+impl Row {
+    fn lift(&mut self, metres: f64) {
+        let lift = Lift::new(self.temperature, metres);
+        self.temperature = lift.temperature();
+        self.dew_point = lift.dew_point(self.dew_point);
+        self.pressure = lift.pressure(self.pressure);
+    }
+
+    fn write(&self, text: &mut String) -> std::fmt::Result {
+        let start = self.start;
+        write!(
+            text,
+            "{},{},{},{},60,?",
+            start.year(),
+            start.month(),
+            start.day(),
+            start.hour() + 1
+        )?;
+        let infrared = air::sky_infrared(self.temperature, self.dew_point, self.cloud_tenths);
+        // Each with its decimals, and the data dictionary's code for a missing value.
+        for (value, decimals, missing) in [
+            (self.temperature, 1, "99.9"),
+            (self.dew_point.clamp(-70.0, 70.0), 1, "99.9"),
+            (self.humidity.clamp(0.0, 110.0), 0, "999"),
+            (self.pressure, 0, "999999"),
+            (self.top_horizontal, 0, "9999"),
+            (self.top_normal, 0, "9999"),
+            (infrared, 0, "9999"),
+            (self.global, 0, "9999"),
+            (self.direct, 0, "9999"),
+            (self.diffuse, 0, "9999"),
+            (f64::NAN, 0, "999999,999999,999999,9999"),
+            (self.wind_direction, 0, "999"),
+            (self.wind_speed, 1, "999"),
+            (self.cloud_tenths, 0, "99"),
+            (self.cloud_tenths, 0, "99"),
+        ] {
+            if value.is_nan() {
+                write!(text, ",{missing}")?;
+            } else {
+                write!(text, ",{}", decimal(value, decimals))?;
+            }
+        }
+        // Visibility to precipitation, none of which rea6 has.
+        text.write_str(",9999,99999,9,999999999,999,0.999,999,99,999,999,99\n")
+    }
+}
+
+/// The mean of those values that are there.
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let present = values.filter(|value| !value.is_nan()).collect_vec();
+    present.iter().sum::<f64>() / present.len() as f64
+}
+
+/// One site in one year.
+struct Weather<'a> {
+    series: &'a Series,
+    site: &'a Placed,
+    columns: &'a [&'a [f32]],
+    year: i32,
+    utc_offset: i32,
+}
+
+impl Weather<'_> {
+    fn column(&self, name: &str) -> Result<&[f32]> {
+        let index = self.series.variables.iter().position(|variable| variable.name == name);
+        Ok(self.columns[index.with_context(|| format!("{name} is missing"))?])
+    }
+
+    /// The place of an hour in the series, or else that of the same hour on the nearest day.
+    fn step(&self, hour: Hour) -> Result<usize> {
+        let find = |shift: i32| self.series.hours.binary_search(&Hour(hour.0 + shift)).ok();
+        [0, 24, -24].into_iter().find_map(find).with_context(|| format!("{hour} is missing"))
+    }
+
+    /// The instants at which the year's local hours start and end.
+    fn instants(&self) -> Result<impl Iterator<Item = Hour>> {
+        let (first, last) = calendar_year(self.year)?.into_inner();
+        Ok((first.0 - self.utc_offset..=last.0 + 1 - self.utc_offset).map(Hour))
+    }
+
+    fn rows(&self) -> Result<Vec<Row>> {
+        let names = ["T", "T_DEW", "RH", "PS", "GHI", "DNI", "DHI", "WD_10M", "WS_10M", "CLCT"];
+        let columns: Vec<_> = names.into_iter().map(|name| self.column(name)).try_collect()?;
+        let [t, dew, rh, ps, ghi, dni, dhi, direction, speed, cloud] =
+            std::array::from_fn(|index| columns[index]);
+        let cell = self.site.centre.direction();
+        let with_sun = |hour| {
+            let sun = Sun::at(hour);
+            let height = dot(sun.direction, cell).max(0.0);
+            (
+                hour,
+                [
+                    sun.extraterrestrial * height,
+                    if height > 0.0 { sun.extraterrestrial } else { 0.0 },
+                ],
+            )
+        };
+        let row = |((start, top_before), (end, top)): ((Hour, [f64; 2]), (Hour, [f64; 2]))| {
+            let (before, step) = (self.step(start)?, self.step(end)?);
+            let at_end = |column: &[f32]| f64::from(column[step]);
+            let over_hour = |column: &[f32]| f64::from(f32::midpoint(column[before], column[step]));
+            Ok(Row {
+                start: Hour(start.0 + self.utc_offset).time(),
+                temperature: at_end(t),
+                dew_point: at_end(dew),
+                humidity: at_end(rh),
+                pressure: at_end(ps),
+                top_horizontal: f64::midpoint(top_before[0], top[0]),
+                top_normal: f64::midpoint(top_before[1], top[1]),
+                global: over_hour(ghi),
+                direct: over_hour(dni),
+                diffuse: over_hour(dhi),
+                wind_direction: at_end(direction),
+                wind_speed: at_end(speed),
+                cloud_tenths: (at_end(cloud) / 10.0).clamp(0.0, 10.0).round_ties_even(),
+            })
+        };
+        self.instants()?.map(with_sun).tuple_windows().map(row).collect()
+    }
+
+    /// Brings the rows to the site's elevation, if it has one. Returns the elevation that they
+    /// then have, and a sentence on it.
+    fn settle_elevation(&self, rows: &mut [Row]) -> Result<(f64, String)> {
+        let cell = air::standard_height(mean(rows.iter().map(|row| row.pressure))).round();
+        ensure!(
+            !cell.is_nan(),
+            "{:?} has no pressure in {}; choose another year",
+            self.site.site.id,
+            self.year
+        );
+        let Some(site) = self.site.site.elevation else {
+            return Ok((cell, "Elevation is the cell's (from the mean pressure).".into()));
+        };
+        for row in rows {
+            row.lift(site - cell);
+        }
+        let from = decimal(cell, 0);
+        Ok((
+            site,
+            format!(
+                "Temperature and pressure are moved from the cell's {from} m (from the mean pressure) to the site's elevation at 6.5 K/km and equal relative humidity."
+            ),
+        ))
+    }
+
+    fn filled_hours(&self) -> Result<String> {
+        let filled = self.instants()?.filter(|hour| self.series.hours.binary_search(hour).is_err());
+        let filled = describe_hours(filled).replace(',', " and");
+        Ok(if filled.is_empty() {
+            "No hours were filled.".into()
+        } else {
+            format!("Filled from the same hour of the nearest day: {filled}.")
+        })
+    }
+
+    fn text(&self) -> Result<String> {
+        let mut rows = self.rows()?;
+        let (elevation, about_elevation) = self.settle_elevation(&mut rows)?;
+        let months = rows.chunk_by(|a, b| a.start.month() == b.start.month());
+        let monthly = months.map(|rows| mean(rows.iter().map(|row| row.temperature))).collect_vec();
+        let Placed { site, y, x, centre } = self.site;
+        let Self { year, utc_offset, .. } = *self;
+        let new_year = rows[0].start.date();
+        let mut text = [
+            format!("LOCATION,{},-,-,COSMO-REA6,999999,{},{},{utc_offset}.0,{}", self.site.header_label(), site.place.lat, site.place.lon, decimal(elevation, 1)),
+            "DESIGN CONDITIONS,0".into(),
+            "TYPICAL/EXTREME PERIODS,0".into(),
+            ground::header_line(&monthly),
+            format!("HOLIDAYS/DAYLIGHT SAVINGS,{},0,0,0", if new_year.leap_year() { "Yes" } else { "No" }),
+            format!("COMMENTS 1,Reanalysis of {year} at cell y {y} x {x} ({:.4} {:.4}) from {}. {}", centre.lat, centre.lon, header_text(&self.series.sources().join(" and ")), ATTRIBUTION.replace(',', "")),
+            format!(
+                "COMMENTS 2,Local standard time is UTC{utc_offset:+}. Radiation is the mean of the instants at both ends of the hour. \
+                 Opaque sky cover is set to total sky cover. Infrared follows Clark and Allen; ground temperatures follow \
+                 Kusuda and Achenbach. {about_elevation} {}", self.filled_hours()?
+            ),
+            format!("DATA PERIODS,1,1,Data,{}, 1/ 1,12/31\n", new_year.format("%A")),
+        ]
+        .join("\n");
+        rows.iter().try_for_each(|row| row.write(&mut text))?;
+        Ok(text)
+    }
+}
+
+/// Hands each file's name and text to `save`, from any thread.
+pub(super) fn write(
+    table: &Table<'_>,
+    years: &[i32],
+    utc_offset: Option<i32>,
+    save: impl Fn(&str, &str) -> Result<()> + Sync,
+) -> Result<()> {
+    let write_group = |group: &Group<'_>| {
+        let mut offsets = Vec::new();
+        for (site, columns) in group.by_site() {
+            for &year in years {
+                let utc_offset =
+                    utc_offset.unwrap_or_else(|| zone::standard_offset(site.site.place, year));
+                let weather =
+                    Weather { series: table.series, site, columns: &columns, year, utc_offset };
+                save(&format!("{}_{year}.epw", site.file_stem()), &weather.text()?)?;
+                offsets.push(utc_offset);
+            }
+        }
+        Ok(offsets)
+    };
+    let mut offsets = BTreeSet::new();
+    table.for_each_group(write_group, |used| {
+        offsets.extend(used);
+        Ok(())
+    })?;
+    if utc_offset.is_none() {
+        let offsets = offsets.iter().map(|offset| format!("UTC{offset:+}")).join(" or ");
+        note(format_args!(
+            "local time is {offsets}, the legal standard time; for another, set --utc-offset"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! Learns a transform from a seeded sample.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde_json::json;
+
+use crate::{
+    calendar::{hour_runs, span},
+    grid::Window,
+    progress::Meter,
+    using::{
+        series::{Part, Series},
+        transform::{Artifact, FORMAT_VERSION, Fitted, Transform, interpolate},
+    },
+};
+
+/// The series is cut into this many equal spans, and one chunk is drawn from each.
+const DRAWS: usize = 8192;
+const VALUES_A_DRAW: usize = 128;
+const QUANTILES: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Method {
+    /// Quantiles, to a uniform distribution
+    Uniform,
+    /// Quantiles, to a normal distribution
+    Normal,
+    /// Subtract the mean, and divide by the standard deviation
+    Standard,
+}
+
+/// An hour and a cell, whose chunk is sampled. Every value is equally likely to be taken.
+struct Draw {
+    index: usize,
+    y: usize,
+    x: usize,
+    seed: u64,
+}
+
+/// All chance is settled here, on one thread, so that the thread count cannot matter.
+fn draws(series: &Series, seed: u64) -> Vec<Draw> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let (hours, Window { y, x }) = (series.hours.len(), &series.window);
+    let draw = |span: usize| {
+        let index = (span * hours + rng.usize(..hours)) / DRAWS;
+        Draw { index, y: rng.usize(y.clone()), x: rng.usize(x.clone()), seed: rng.u64(..) }
+    };
+    (0..DRAWS).map(draw).collect()
+}
+
+fn sample_part(series: &Series, part: &Part<'_>, draws: &[Draw]) -> Result<Vec<f64>> {
+    let Part { reader, steps, index } = part;
+    let within = draws.iter().filter(|draw| (*index..index + steps.len()).contains(&draw.index));
+    let origin_of =
+        |draw: &&Draw| reader.layout.locate([steps.start + draw.index - index, draw.y, draw.x]).0;
+    let by_chunk = within.into_group_map_by(origin_of).into_iter().collect_vec();
+    let sample_chunk = |(origin, draws): &([usize; 3], Vec<&Draw>)| {
+        let (chunk, shape) = (reader.chunk(*origin)?, reader.layout.shape());
+        let selected = [steps, &series.window.y, &series.window.x];
+        let mut values = Vec::new();
+        for draw in draws {
+            let mut rng = fastrand::Rng::with_seed(draw.seed);
+            let mut along = |axis: usize| {
+                rng.usize(
+                    selected[axis].start.max(origin[axis])
+                        ..selected[axis].end.min(origin[axis] + shape[axis]),
+                )
+            };
+            values.extend(
+                (0..VALUES_A_DRAW)
+                    .map(|_| chunk.value(reader.layout.locate(std::array::from_fn(&mut along)).1)),
+            );
+        }
+        Ok(values)
+    };
+    let sampled: Vec<Vec<f32>> = by_chunk.par_iter().map(sample_chunk).collect::<Result<_>>()?;
+    Ok(sampled.into_iter().flatten().filter(|value| value.is_finite()).map(f64::from).collect())
+}
+
+fn learn(method: Method, sorted: &[f64]) -> Transform {
+    let quantiles = || {
+        (0..QUANTILES)
+            .map(|rank| interpolate(sorted, rank as f64 / (QUANTILES - 1) as f64))
+            .collect_vec()
+            .into()
+    };
+    match method {
+        Method::Uniform => Transform::Uniform { quantiles: quantiles() },
+        Method::Normal => Transform::Normal { quantiles: quantiles() },
+        Method::Standard => {
+            let count = sorted.len() as f64;
+            let mean = sorted.iter().sum::<f64>() / count;
+            let std =
+                (sorted.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
+            let constant = sorted.first() == sorted.last();
+            Transform::Standard { mean, std: if constant { 1.0 } else { std } }
+        }
+    }
+}
+
+pub(crate) fn fit(series: &Series, method: Method, seed: u64) -> Result<Artifact> {
+    let draws = draws(series, seed);
+    let mut samples = vec![Vec::new(); series.variables.len()];
+    let meter = Meter::new("sampling", series.hours.len() * samples.len());
+    for (variable, sample) in series.variables.iter().zip(&mut samples) {
+        for part in series.parts(variable) {
+            let part = part?;
+            sample.extend(sample_part(series, &part, &draws)?);
+            meter.advance(part.steps.len());
+        }
+    }
+    let mut variables = BTreeMap::new();
+    for (variable, mut sample) in series.variables.iter().zip(samples) {
+        ensure!(
+            !sample.is_empty(),
+            "{variable} has no values in the sample; choose hours that are not gaps"
+        );
+        sample.par_sort_unstable_by(f64::total_cmp);
+        let fitted = Fitted {
+            units: variable.units.into(),
+            samples: sample.len(),
+            transform: learn(method, &sample),
+        };
+        variables.insert(variable.name.into(), fitted);
+    }
+    let fitted_on = json!({
+        "files": series.file_names(),
+        "sources": series.sources(),
+        "hours": hour_runs(series.hours.iter().copied()).iter().map(|run| span(run, " to ")).collect_vec(),
+        "cells": series.grid.cut(&series.window).to_string(),
+        "seed": seed,
+        "rea6_version": env!("CARGO_PKG_VERSION"),
+    });
+    Ok(Artifact { format_version: FORMAT_VERSION, fitted_on, variables, sha256: String::new() })
+}

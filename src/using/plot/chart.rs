@@ -1,0 +1,112 @@
+//! Charts of one value an hour: a line over time, and a heat map of hours by days.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use chrono::Datelike;
+use itertools::Itertools;
+
+use super::{
+    canvas::{Canvas, Frame, INK, LABEL_SIZE, polyline},
+    scale::Scale,
+};
+use crate::{calendar::Hour, catalog::Variable, using::mean::Mean};
+
+const FRAME: Frame = Frame { left: 96.0, top: 64.0, width: 840.0, height: 360.0 };
+
+/// A value for every hour from `first_day` on, NaN where the file has none.
+pub(super) struct Hourly<'a> {
+    variable: &'a Variable,
+    first_day: i32,
+    values: Vec<f32>,
+}
+
+impl<'a> Hourly<'a> {
+    pub(super) fn new(variable: &'a Variable, hours: &[Hour], values: &[f32]) -> Self {
+        let by_hour: BTreeMap<_, _> =
+            hours.iter().map(|hour| hour.0).zip(values.iter().copied()).collect();
+        let (first, last) = by_hour.keys().copied().minmax().into_option().unwrap_or_default();
+        // The midnight that closes a month would add a day with one hour.
+        let days = first.div_euclid(24)..=(last - 1).max(first).div_euclid(24);
+        let every_hour = days.start() * 24..(days.end() + 1) * 24;
+        let values =
+            every_hour.map(|hour| by_hour.get(&hour).copied().unwrap_or(f32::NAN)).collect();
+        Self { variable, first_day: *days.start(), values }
+    }
+
+    fn sheet(&self, title: &str) -> Result<Canvas> {
+        let mut canvas = Canvas::new(FRAME.right() + 150.0, FRAME.bottom() + 44.0)?;
+        canvas.text(title, (FRAME.left, 22.0), 0.0, 22.0, INK);
+        let days = self.values.len() / 24;
+        let dates = (0..days).map(|day| (day, Hour((self.first_day + day as i32) * 24).time()));
+        let (starts, format): (Vec<_>, _) = match days {
+            ..=70 => (dates.collect(), "%-d %b"),
+            71..=1100 => (dates.filter(|(_, date)| date.day() == 1).collect(), "%b %Y"),
+            _ => (dates.filter(|(_, date)| date.ordinal() == 1).collect(), "%Y"),
+        };
+        for (day, date) in starts.iter().step_by(starts.len().div_ceil(8).max(1)) {
+            canvas.tick_below(
+                FRAME,
+                FRAME.at(*day as f64 / days as f64, 0.0).0,
+                &date.format(format).to_string(),
+            );
+        }
+        Ok(canvas)
+    }
+
+    pub(super) fn line(&self, units: &str) -> Result<Canvas> {
+        let mut canvas = self.sheet("Domain mean: hourly (light) and daily (dark)")?;
+        let scale = Scale::of(self.variable, &self.values, units);
+        let height = |value: f64| 0.03 + 0.94 * scale.share(value);
+        for (value, label) in scale.ticks() {
+            let (left, right) = (FRAME.at(0.0, height(value)), FRAME.at(1.0, height(value)));
+            canvas.line(left, right, [228; 3]);
+            canvas.tick_left(FRAME, left.1, &label);
+        }
+        canvas.text(units, (FRAME.left - 9.0, FRAME.top - 16.0), 1.0, LABEL_SIZE, INK);
+        // A day with a gap has no mean, since the hours that are left would bias it.
+        let whole_mean = |day: &[f32]| {
+            if day.iter().filter(|value| value.is_nan()).count() > 1 {
+                f32::NAN
+            } else {
+                Mean::of(self.variable, day)
+            }
+        };
+        let daily = self.values.chunks(24).map(whole_mean).collect_vec();
+        for (values, colour, width) in
+            [(&self.values, [125, 170, 215], 1.4), (&daily, [15, 60, 120], 2.2)]
+        {
+            let point = |(index, &value): (usize, &f32)| {
+                value.is_finite().then(|| {
+                    FRAME.at((index as f64 + 0.5) / values.len() as f64, height(value.into()))
+                })
+            };
+            canvas.stroke(
+                polyline(values.iter().enumerate().map(point)).as_ref(),
+                colour,
+                255,
+                width,
+            );
+        }
+        canvas.outline(FRAME);
+        Ok(canvas)
+    }
+
+    pub(super) fn heat_map(&self, units: &str) -> Result<Canvas> {
+        let mut canvas = self.sheet("Domain mean by day and hour (UTC)")?;
+        let (scale, days) = (Scale::of(self.variable, &self.values, units), self.values.len() / 24);
+        canvas.fill(FRAME, |across, up| {
+            scale.colour(self.values[(across * days as f32) as usize * 24 + (up * 24.0) as usize])
+        });
+        for hour in (0..24).step_by(3) {
+            canvas.tick_left(
+                FRAME,
+                FRAME.at(0.0, (f64::from(hour) + 0.5) / 24.0).1,
+                &format!("{hour:02}:00"),
+            );
+        }
+        canvas.outline(FRAME);
+        scale.draw(&mut canvas, FRAME);
+        Ok(canvas)
+    }
+}

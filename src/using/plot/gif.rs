@@ -1,0 +1,90 @@
+//! An animation with one colour scale and one palette for all frames.
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::{Map, Scale, canvas::Rgb, heading, period, pretty_units, scale::SHADES};
+use crate::{progress::Meter, store::Totals, using::series::Series};
+
+/// Over a month of hours.
+const MAX_FRAMES: usize = 1000;
+const FRAME_HUNDREDTHS: u16 = 15;
+
+/// The scale's shades and greys, with the nearest entry for each colour of 6 bits a channel.
+struct Palette {
+    colours: Vec<Rgb>,
+    nearest: Vec<u8>,
+}
+
+impl Palette {
+    fn new(scale: &Scale) -> Self {
+        let greys = (0..256 - SHADES).map(|step| [(step * 255 / (255 - SHADES)) as u8; 3]);
+        let colours = scale.shades.iter().copied().chain(greys).collect_vec();
+        let nearest = |key: u32| {
+            let wanted = [12, 6, 0].map(|shift| ((key >> shift & 63) * 255 / 63) as i32);
+            let distance = |colour: &Rgb| {
+                colour.iter().zip(wanted).map(|(&a, b)| (i32::from(a) - b).pow(2)).sum::<i32>()
+            };
+            colours.iter().map(distance).position_min().unwrap_or(0) as u8
+        };
+        Self { nearest: (0..1 << 18).into_par_iter().map(nearest).collect(), colours }
+    }
+
+    fn index(&self, pixel: &[u8]) -> u8 {
+        self.nearest
+            [pixel[..3].iter().fold(0, |key, &channel| key << 6 | usize::from(channel >> 2))]
+    }
+}
+
+/// A GIF of the series' first variable, one frame an hour.
+pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -> Result<()> {
+    let (variable, frames) = (series.variables[0], series.hours.len());
+    ensure!(
+        frames <= MAX_FRAMES,
+        "{frames} frames are over the limit of {MAX_FRAMES}; narrow the time with --from and --to"
+    );
+    let mut totals = Totals::EMPTY;
+    series.for_each_slab(variable, |_, slab| {
+        totals.add(Totals::of(slab.as_slice().unwrap_or_default()));
+        Ok(())
+    })?;
+    let scale = Scale::of(variable, &[totals.least, totals.most], pretty_units(variable));
+    let (map, palette) = (Map::new(series.grid.cut(&series.window)), Palette::new(&scale));
+    let title = title.map_or_else(|| heading(variable), String::from);
+    let draw = |index: usize, values: &[f32]| -> Result<gif::Frame<'static>> {
+        let hour = series.hours[index];
+        let pixmap = map.draw(values, &scale, &title, &period((hour, hour)), &[])?.0;
+        let indices = pixmap.data().chunks(4).map(|pixel| palette.index(pixel)).collect_vec();
+        let mut frame = gif::Frame::from_indexed_pixels(
+            pixmap.width() as u16,
+            pixmap.height() as u16,
+            indices,
+            None,
+        );
+        frame.delay = FRAME_HUNDREDTHS;
+        frame.make_lzw_pre_encoded();
+        Ok(frame)
+    };
+
+    let sized = draw(0, &vec![f32::NAN; series.window.cells()])?;
+    let mut encoder =
+        gif::Encoder::new(out, sized.width, sized.height, palette.colours.as_flattened())?;
+    encoder.set_repeat(gif::Repeat::Infinite)?;
+    encoder.write_raw_extension(gif::Extension::Comment.into(), &[super::MARK.as_bytes()])?;
+    let meter = Meter::new("drawing", frames);
+    series.for_each_slab(variable, |first, slab| {
+        let maps =
+            slab.as_slice().unwrap_or_default().par_chunks(series.window.cells()).enumerate();
+        for frame in
+            maps.map(|(hour, values)| draw(first + hour, values)).collect::<Result<Vec<_>>>()?
+        {
+            encoder.write_lzw_pre_encoded_frame(&frame)?;
+            meter.advance(1);
+        }
+        Ok(())
+    })?;
+    Ok(encoder.into_inner()?.flush()?)
+}
