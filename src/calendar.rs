@@ -1,12 +1,18 @@
-//! Months, hours and the names made from them.
+//! Months and hours.
 
+mod lists;
+mod names;
+mod spans;
 mod typed;
 
 use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta};
-use itertools::Itertools;
+pub(crate) use lists::list_items;
+pub use lists::select_months;
+pub(crate) use names::file_name;
 use serde::{Deserialize, Serialize};
+pub(crate) use spans::{describe_hours, describe_months, describe_runs, hour_runs, runs, span};
 pub(crate) use typed::{parse_instant, parse_period};
 
 /// Why a year, month or time was refused.
@@ -150,104 +156,6 @@ impl TryFrom<String> for Month {
         let day = NaiveDate::from_str(&format!("{text}-01")).map_err(|_| Error::Month(text))?;
         Self::new(day.year(), day.month())
     }
-}
-
-/// The months that `--year` and `--months` name, in order. No months means all that exist.
-pub fn select_months(years: &[String], months: &[String]) -> Result<Vec<Month>, Error> {
-    let years = parse_list(years, |word| match word.parse() {
-        Ok(year @ 1000..=9999) => Ok(year),
-        _ => Err(Error::Year(word.into())),
-    })?;
-    let numbers = parse_list(months, |word| {
-        let by_name = word.parse::<chrono::Month>().map(|month| month.number_from_month());
-        let number = word.parse().ok().or(by_name.ok());
-        number.filter(|number| (1..=12).contains(number)).ok_or_else(|| Error::Month(word.into()))
-    })?;
-    let mut selected = Vec::new();
-    for year in years.into_iter().map(|year| year as i32) {
-        if numbers.is_empty() {
-            Month::new(year, 1).map_err(|_| Error::Outside(year.to_string()))?;
-            selected.extend((1..=12).filter_map(|number| Month::new(year, number).ok()));
-        }
-        for &number in &numbers {
-            selected.push(Month::new(year, number)?);
-        }
-    }
-    if selected.is_empty() { Err(Error::Year(String::new())) } else { Ok(selected) }
-}
-
-/// The items of a list that was typed with commas, semicolons or spaces.
-pub(crate) fn list_items(words: &[String]) -> impl Iterator<Item = &str> {
-    let is_separator = |c: char| c == ',' || c == ';' || c.is_whitespace();
-    words.iter().flat_map(move |word| word.split(is_separator)).filter(|item| !item.is_empty())
-}
-
-fn parse_list(
-    words: &[String],
-    parse: impl Fn(&str) -> Result<u32, Error>,
-) -> Result<Vec<u32>, Error> {
-    let mut numbers = Vec::new();
-    for item in list_items(words) {
-        let (first, last) = item.split_once(['-', '–']).unwrap_or((item, item));
-        let range = parse(first)?..=parse(last)?;
-        if range.is_empty() {
-            return Err(Error::Backwards(item.into()));
-        }
-        numbers.extend(range);
-    }
-    Ok(numbers.into_iter().sorted().dedup().collect())
-}
-
-/// The first and last of each unbroken run.
-pub(crate) fn runs<T: Copy>(
-    items: impl IntoIterator<Item = T>,
-    follows: impl Fn(T, T) -> bool,
-) -> Vec<(T, T)> {
-    let singles = items.into_iter().map(|item| (item, item));
-    singles.coalesce(|a, b| if follows(a.1, b.0) { Ok((a.0, b.1)) } else { Err((a, b)) }).collect()
-}
-
-/// Writes a run as `first`, or as `first`, `dash`, `last`.
-pub(crate) fn span<T: fmt::Display + PartialEq>((first, last): &(T, T), dash: &str) -> String {
-    if first == last { first.to_string() } else { format!("{first}{dash}{last}") }
-}
-
-/// The unbroken runs among these hours.
-pub(crate) fn hour_runs(hours: impl IntoIterator<Item = Hour>) -> Vec<(Hour, Hour)> {
-    runs(hours, |a, b| b.0 == a.0 + 1)
-}
-
-/// Names runs of hours for a message, shortening a long list.
-pub(crate) fn describe_runs(runs: &[(Hour, Hour)]) -> String {
-    const SHOWN: usize = 12;
-    let named = runs.iter().take(SHOWN).map(|run| span(run, " to ")).join(", ");
-    if runs.len() > SHOWN {
-        format!("{named} and {} more spans", runs.len() - SHOWN)
-    } else {
-        named
-    }
-}
-
-/// Names these hours for a message.
-pub(crate) fn describe_hours(hours: impl IntoIterator<Item = Hour>) -> String {
-    describe_runs(&hour_runs(hours))
-}
-
-/// Names these months for a message.
-pub(crate) fn describe_months(months: impl IntoIterator<Item = Month>) -> String {
-    runs(months, |a, b| a.following() == b).iter().map(|run| span(run, " to ")).join(", ")
-}
-
-/// The name of the file that holds these months of one year.
-pub(crate) fn file_name(months: &[Month]) -> String {
-    let year = months.first().map_or(0, |month| month.year);
-    if months.len() == 12 {
-        return format!("COSMO_REA6_{year}.nc");
-    }
-    let name = |month: Month| month.first_day().format("%b").to_string();
-    let runs = runs(months.iter().copied(), |a, b| a.following() == b);
-    let spans = runs.iter().map(|&(first, last)| span(&(name(first), name(last)), "-")).join("_");
-    format!("COSMO_REA6_{year}_{spans}.nc")
 }
 
 #[cfg(test)]

@@ -1,0 +1,47 @@
+//! Unbroken runs of hours and months, and their wording in messages.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::{Hour, Month};
+
+/// The first and last of each unbroken run.
+pub(crate) fn runs<T: Copy>(
+    items: impl IntoIterator<Item = T>,
+    follows: impl Fn(T, T) -> bool,
+) -> Vec<(T, T)> {
+    let singles = items.into_iter().map(|item| (item, item));
+    singles.coalesce(|a, b| if follows(a.1, b.0) { Ok((a.0, b.1)) } else { Err((a, b)) }).collect()
+}
+
+/// Writes a run as `first`, or as `first`, `dash`, `last`.
+pub(crate) fn span<T: fmt::Display + PartialEq>((first, last): &(T, T), dash: &str) -> String {
+    if first == last { first.to_string() } else { format!("{first}{dash}{last}") }
+}
+
+/// The unbroken runs among these hours.
+pub(crate) fn hour_runs(hours: impl IntoIterator<Item = Hour>) -> Vec<(Hour, Hour)> {
+    runs(hours, |a, b| b.0 == a.0 + 1)
+}
+
+/// Names runs of hours for a message, shortening a long list.
+pub(crate) fn describe_runs(runs: &[(Hour, Hour)]) -> String {
+    const SHOWN: usize = 12;
+    let named = runs.iter().take(SHOWN).map(|run| span(run, " to ")).join(", ");
+    if runs.len() > SHOWN {
+        format!("{named} and {} more spans", runs.len() - SHOWN)
+    } else {
+        named
+    }
+}
+
+/// Names these hours for a message.
+pub(crate) fn describe_hours(hours: impl IntoIterator<Item = Hour>) -> String {
+    describe_runs(&hour_runs(hours))
+}
+
+/// Names these months for a message.
+pub(crate) fn describe_months(months: impl IntoIterator<Item = Month>) -> String {
+    runs(months, |a, b| a.following() == b).iter().map(|run| span(run, " to ")).join(", ")
+}
