@@ -6,7 +6,7 @@ mod formula;
 use std::fmt;
 
 pub use attribute::Attribute;
-pub(crate) use formula::{Cells, Inputs};
+pub(crate) use formula::{Cells, Operands};
 use formula::{direct_normal, map1, map2, true_wind, wind_direction};
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -74,7 +74,7 @@ pub struct Variable {
     pub(crate) inputs: &'static [Attribute],
     pub(crate) formula: &'static str,
     /// Fills one hour from `inputs`, in their order.
-    pub(crate) compute: fn(&Inputs<'_>, &mut [f32]),
+    pub(crate) compute: fn(&Operands<'_>, &mut [f32]),
     pub(crate) plausible: (f32, f32),
     /// The least jump of a lone cell that weather does not explain, if there is one.
     pub(crate) spike: Option<f32>,
@@ -83,8 +83,8 @@ pub struct Variable {
     pub(crate) sef_code: Option<&'static str>,
 }
 
-fn copy(inputs: &Inputs<'_>, out: &mut [f32]) {
-    map1(inputs, out, |value| value);
+fn copy(operands: &Operands<'_>, out: &mut [f32]) {
+    map1(operands, out, |value| value);
 }
 
 /// Every variable, in the order in which files hold them.
@@ -96,7 +96,7 @@ pub static VARIABLES: [Variable; 17] = [
         standard_name: "surface_downwelling_shortwave_flux_in_air",
         inputs: &[A::SWDIFDS_RAD, A::SWDIRS_RAD],
         formula: "SWDIFDS_RAD + SWDIRS_RAD",
-        compute: |inputs, out| map2(inputs, out, |diffuse, direct| diffuse + direct),
+        compute: |operands, out| map2(operands, out, |diffuse, direct| diffuse + direct),
         plausible: (0.0, 1500.0),
         spike: Some(700.0),
         kind: Kind::Daylight,
@@ -135,7 +135,7 @@ pub static VARIABLES: [Variable; 17] = [
         standard_name: "air_temperature",
         inputs: &[A::T_2M],
         formula: "T_2M - 273.15",
-        compute: |inputs, out| map1(inputs, out, |kelvin| kelvin - ZERO_CELSIUS),
+        compute: |operands, out| map1(operands, out, |kelvin| kelvin - ZERO_CELSIUS),
         plausible: (-75.0, 60.0),
         spike: Some(8.0),
         kind: Kind::Fluid,
@@ -148,7 +148,9 @@ pub static VARIABLES: [Variable; 17] = [
         standard_name: "dew_point_temperature",
         inputs: &[A::T_2M, A::RELHUM_2M],
         formula: "Magnus formula over water (17.625, 243.04 degC) from T_2M and RELHUM_2M held to 0.1..100 %",
-        compute: |inputs, out| map2(inputs, out, |kelvin, rh| dew_point(kelvin - ZERO_CELSIUS, rh)),
+        compute: |operands, out| {
+            map2(operands, out, |kelvin, rh| dew_point(kelvin - ZERO_CELSIUS, rh));
+        },
         plausible: (-110.0, 45.0),
         spike: Some(12.0),
         kind: Kind::Fluid,
@@ -213,7 +215,7 @@ pub static VARIABLES: [Variable; 17] = [
         standard_name: "wind_speed",
         inputs: &[A::U_10M, A::V_10M],
         formula: "sqrt(U_10M^2 + V_10M^2)",
-        compute: |inputs, out| map2(inputs, out, |u, v| (u * u + v * v).sqrt()),
+        compute: |operands, out| map2(operands, out, |u, v| (u * u + v * v).sqrt()),
         plausible: (0.0, 75.0),
         spike: Some(12.0),
         kind: Kind::Fluid,
@@ -226,7 +228,7 @@ pub static VARIABLES: [Variable; 17] = [
         standard_name: "wind_from_direction",
         inputs: &[A::U_10M, A::V_10M],
         formula: "atan2(-U_EAST, -V_NORTH); 0 in a calm",
-        compute: |inputs, out| true_wind(inputs, out, wind_direction),
+        compute: |operands, out| true_wind(operands, out, wind_direction),
         plausible: (0.0, 360.0),
         spike: None,
         kind: Kind::Bearing,
@@ -239,7 +241,7 @@ pub static VARIABLES: [Variable; 17] = [
         standard_name: "eastward_wind",
         inputs: &[A::U_10M, A::V_10M],
         formula: "U_10M and V_10M turned by the grid's angle",
-        compute: |inputs, out| true_wind(inputs, out, |east, _| east),
+        compute: |operands, out| true_wind(operands, out, |east, _| east),
         plausible: (-75.0, 75.0),
         spike: Some(12.0),
         kind: Kind::Fluid,
@@ -252,7 +254,7 @@ pub static VARIABLES: [Variable; 17] = [
         standard_name: "northward_wind",
         inputs: &[A::U_10M, A::V_10M],
         formula: "U_10M and V_10M turned by the grid's angle",
-        compute: |inputs, out| true_wind(inputs, out, |_, north| north),
+        compute: |operands, out| true_wind(operands, out, |_, north| north),
         plausible: (-75.0, 75.0),
         spike: Some(12.0),
         kind: Kind::Fluid,

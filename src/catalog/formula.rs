@@ -38,31 +38,35 @@ impl Cells {
 }
 
 /// What a formula sees of some cells at one hour.
-pub(crate) struct Inputs<'a> {
+pub(crate) struct Operands<'a> {
     pub(crate) fields: &'a [&'a [f64]],
     pub(crate) cells: &'a Cells,
     pub(crate) sun: &'a Sun,
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn map1<F: Fn(f64) -> f64>(inputs: &Inputs<'_>, out: &mut [f32], formula: F) {
-    for (out, &a) in izip!(out, inputs.fields[0]) {
+pub(super) fn map1<F: Fn(f64) -> f64>(operands: &Operands<'_>, out: &mut [f32], formula: F) {
+    for (out, &a) in izip!(out, operands.fields[0]) {
         *out = formula(a) as f32;
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn map2<F: Fn(f64, f64) -> f64>(inputs: &Inputs<'_>, out: &mut [f32], formula: F) {
-    for (out, &a, &b) in izip!(out, inputs.fields[0], inputs.fields[1]) {
+pub(super) fn map2<F: Fn(f64, f64) -> f64>(operands: &Operands<'_>, out: &mut [f32], formula: F) {
+    for (out, &a, &b) in izip!(out, operands.fields[0], operands.fields[1]) {
         *out = formula(a, b) as f32;
     }
 }
 
 /// Applies a formula to the wind's parts towards true east and north.
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn true_wind<F: Fn(f64, f64) -> f64>(inputs: &Inputs<'_>, out: &mut [f32], formula: F) {
+pub(super) fn true_wind<F: Fn(f64, f64) -> f64>(
+    operands: &Operands<'_>,
+    out: &mut [f32],
+    formula: F,
+) {
     for (out, &u, &v, &[cos, sin]) in
-        izip!(out, inputs.fields[0], inputs.fields[1], inputs.cells.grid_north())
+        izip!(out, operands.fields[0], operands.fields[1], operands.cells.grid_north())
     {
         *out = formula(u * cos + v * sin, v * cos - u * sin) as f32;
     }
@@ -75,9 +79,9 @@ pub(super) fn wind_direction(east: f64, north: f64) -> f64 {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn direct_normal(inputs: &Inputs<'_>, out: &mut [f32]) {
-    let Sun { direction, extraterrestrial } = *inputs.sun;
-    for (out, &direct, &cell) in izip!(out, inputs.fields[0], inputs.cells.directions()) {
+pub(super) fn direct_normal(operands: &Operands<'_>, out: &mut [f32]) {
+    let Sun { direction, extraterrestrial } = *operands.sun;
+    for (out, &direct, &cell) in izip!(out, operands.fields[0], operands.cells.directions()) {
         let cos_zenith = grid::dot(direction, cell);
         let normal = if cos_zenith > 0.0 { direct / cos_zenith.max(LOW_SUN) } else { direct * 0.0 };
         // `min` would turn a missing value into a number.

@@ -8,7 +8,7 @@ mod work_dir;
 use std::{fs, io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-pub(crate) use attempt::{Attempt, Outcome, Work};
+pub(crate) use attempt::{Attempt, Ending, Work};
 pub(crate) use command::command_adding;
 pub(crate) use inventory::{Finished, Inventory, MonthState, Obstacle};
 use itertools::{Itertools, iproduct};

@@ -1,14 +1,14 @@
 //! Does a plan's work: downloads, tasks and the merge.
 
-mod inputs;
 mod merge;
+mod supply;
 
 use std::{path::PathBuf, thread, time::Instant};
 
 use anyhow::{Result, bail, ensure};
-use inputs::Inputs;
 use itertools::Itertools;
 pub(crate) use merge::{MergeOptions, Merged, merge};
+use supply::Supply;
 
 use crate::{
     calendar::{Month, describe_months},
@@ -26,12 +26,12 @@ pub(crate) struct Runner<'a> {
     dir: &'a WorkDir,
     plan: &'a Plan,
     inventory: Inventory<'a>,
-    inputs: Inputs<'a>,
+    supply: Supply<'a>,
 }
 
 impl<'a> Runner<'a> {
     pub(crate) fn new(dir: &'a WorkDir, plan: &'a Plan) -> Self {
-        Self { dir, plan, inventory: Inventory::scan(dir, plan), inputs: Inputs::new(dir, plan) }
+        Self { dir, plan, inventory: Inventory::scan(dir, plan), supply: Supply::new(dir, plan) }
     }
 
     fn attempt<T>(&self, work: Work, action: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -79,26 +79,26 @@ impl<'a> Runner<'a> {
                     WorkDir::shown(&target)
                 ));
             }
-            if self.plan.options.cleanup { self.inputs.clean_up(month) } else { Ok(()) }
+            if self.plan.options.cleanup { self.supply.clean_up(month) } else { Ok(()) }
         })
     }
 
     /// An input is fetched again, once, if it is damaged, or has gaps that the source may have mended.
     fn draft_month(&self, month: Month, output: &Output) -> Result<Draft> {
-        let (Plan { settings, options, .. }, inputs) = (self.plan, &self.inputs);
+        let (Plan { settings, options, .. }, supply) = (self.plan, &self.supply);
         let (mut distrusted, mut replace) = (Vec::new(), None);
         loop {
-            let mut opened = inputs.open(month, replace)?;
-            let kept = inputs.start_keeping(month, &mut opened)?;
+            let mut opened = supply.open(month, replace)?;
+            let kept = supply.start_keeping(month, &mut opened)?;
             let error = match convert_to_draft(settings, month, opened, options.allow_gaps, output)
             {
-                Ok(draft) => return inputs.finish_keeping(kept).map(|()| draft),
+                Ok(draft) => return supply.finish_keeping(kept).map(|()| draft),
                 Err(error) => error,
             };
             let may_be_mended = |bad: &&BadInput| match bad.defect {
                 _ if distrusted.contains(&bad.attribute) => false,
-                Defect::Damaged => inputs.can_replace(bad.attribute, month),
-                Defect::Gaps => inputs.is_outdated(bad.attribute, month),
+                Defect::Damaged => supply.can_replace(bad.attribute, month),
+                Defect::Gaps => supply.is_outdated(bad.attribute, month),
                 Defect::Unfit => false,
             };
             replace = error.downcast_ref().filter(may_be_mended).map(|bad| bad.attribute);
@@ -125,9 +125,9 @@ impl<'a> Runner<'a> {
                 if !self.is_done(month) {
                     if let MonthState::Incomplete(_) = self.inventory.month(month) {
                         // The task may run where it cannot ask the server for a mended file.
-                        self.inputs.refresh(month)?;
+                        self.supply.refresh(month)?;
                     }
-                    self.inputs.open(month, None)?;
+                    self.supply.open(month, None)?;
                     note(format_args!("the files of {month} are at hand"));
                 }
                 Ok(())
@@ -145,11 +145,11 @@ impl<'a> Runner<'a> {
                 return self.task(month, false);
             }
             // This month's own files come first, to keep the number of connections down.
-            self.attempt(Work::Task(month), || self.inputs.open(month, None))?;
+            self.attempt(Work::Task(month), || self.supply.open(month, None))?;
             thread::scope(|scope| {
                 if let Some(&next) = months[index + 1..].iter().find(|&&next| !self.is_done(next)) {
                     // The next month's own task meets any error again, and reports it.
-                    scope.spawn(move || drop(self.inputs.open(next, None)));
+                    scope.spawn(move || drop(self.supply.open(next, None)));
                 }
                 self.task(month, false)
             })

@@ -7,7 +7,7 @@ use itertools::{Itertools, izip};
 
 use crate::{
     calendar::Hour,
-    catalog::{Attribute, Cells, Inputs},
+    catalog::{Attribute, Cells, Operands},
     grid::{Grid, Window},
     making::grib::{Field, irregularities},
     store::{self, ChunkOrigin, Layout, Settings, Totals},
@@ -105,7 +105,7 @@ impl Recipe {
                 let map = &mut chunk[hour * layout.rows * layout.columns..]
                     [..layout.rows * layout.columns];
                 let values = &mut map[..tile.cells()];
-                (variable.compute)(&Inputs { fields: &fields, cells: &cells, sun }, values);
+                (variable.compute)(&Operands { fields: &fields, cells: &cells, sun }, values);
                 if let Some(bits) = self.settings.keep_bits {
                     store::round_bits(values, bits);
                 }

@@ -30,7 +30,7 @@ impl Work {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Outcome {
+pub(crate) enum Ending {
     /// It is still running, or was killed.
     Started,
     Finished,
@@ -42,7 +42,7 @@ pub(crate) struct Attempt {
     plan_id: String,
     owner: String,
     time: chrono::DateTime<chrono::Utc>,
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: Ending,
 }
 
 impl Attempt {
@@ -63,12 +63,12 @@ impl Attempt {
             // On a full disk the work's own error says more.
             let _ = disk::write_json(&work.path(dir), &attempt);
         };
-        save(Outcome::Started);
+        save(Ending::Started);
         let result = action();
         save(
             result
                 .as_ref()
-                .map_or_else(|error| Outcome::Failed(format!("{error:#}")), |_| Outcome::Finished),
+                .map_or_else(|error| Ending::Failed(format!("{error:#}")), |_| Ending::Finished),
         );
         result
     }
@@ -84,7 +84,7 @@ impl Attempt {
     /// One on another node counts as running for a while, unless the queue can tell.
     pub(crate) fn is_running(&self, queue_is_known: bool) -> bool {
         let is_recent = || chrono::Utc::now() < self.time + SURELY_OVER_AFTER;
-        self.outcome == Outcome::Started
+        self.outcome == Ending::Started
             && disk::owner_is_alive(&self.owner).unwrap_or_else(|| !queue_is_known && is_recent())
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::{Itertools, iproduct};
 
-use super::Inputs;
+use super::Supply;
 use crate::{
     calendar::{Month, describe_hours, describe_months},
     disk::{self, Output},
@@ -298,12 +298,12 @@ fn verify_output(path: &Path) -> Result<()> {
 }
 
 fn clean_up(dir: &WorkDir, plan: &Plan, join: &Join) -> Result<()> {
-    let inputs = Inputs::new(dir, plan);
+    let supply = Supply::new(dir, plan);
     let target = join.target.canonicalize()?;
     for (source, entry) in join.sources.iter().zip(&join.record.months) {
-        inputs.clean_up(entry.month)?;
+        supply.clean_up(entry.month)?;
         let is_target = source.canonicalize().is_ok_and(|source| source == target);
-        if *source == dir.month_file(entry.month) && !is_target && !inputs.is_protected(source) {
+        if *source == dir.month_file(entry.month) && !is_target && !supply.is_protected(source) {
             // What the guard would not replace must not be removed either.
             match Output::new(source, &NETCDF, &[]) {
                 Ok(_) => disk::remove_file(source)?,

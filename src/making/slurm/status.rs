@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     calendar::{Month, describe_hours},
-    making::plan::{Attempt, Inventory, MonthState, Obstacle, Outcome, Plan, Work, WorkDir},
+    making::plan::{Attempt, Ending, Inventory, MonthState, Obstacle, Plan, Work, WorkDir},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -119,8 +119,8 @@ impl Evidence<'_> {
             (Some(job), _) if !["COMPLETED", "FAILED"].contains(&job.state.as_str()) => {
                 Standing::failed(format!("Slurm ended the job: {} ({})", job.state, job.reason))
             }
-            (_, Some(Attempt { outcome: Outcome::Failed(reason), .. })) => Standing::failed(reason),
-            (_, Some(Attempt { outcome: Outcome::Started, .. })) => Standing::failed(
+            (_, Some(Attempt { outcome: Ending::Failed(reason), .. })) => Standing::failed(reason),
+            (_, Some(Attempt { outcome: Ending::Started, .. })) => Standing::failed(
                 ["it was stopped before it finished".into()]
                     .into_iter()
                     .chain(last_words())
@@ -192,7 +192,7 @@ impl Evidence<'_> {
         let standing = self.unfinished(Stage::Merge, None, Work::Merge);
         let attempt = Attempt::last(self.dir, &self.plan_id, Work::Merge);
         // Files that are there may have failed verification.
-        let has_failed = matches!(attempt, Some(Attempt { outcome: Outcome::Failed(_), .. }));
+        let has_failed = matches!(attempt, Some(Attempt { outcome: Ending::Failed(_), .. }));
         let standing = if standing.is_under_way() || has_failed {
             standing
         } else if is_merged {

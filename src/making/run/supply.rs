@@ -43,13 +43,13 @@ pub(super) struct Kept {
     path: PathBuf,
 }
 
-pub(super) struct Inputs<'a> {
+pub(super) struct Supply<'a> {
     plan: &'a Plan,
     downloader: Downloader,
     unpacked: Cache,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> Supply<'a> {
     pub(super) fn new(dir: &WorkDir, plan: &'a Plan) -> Self {
         let cache = |folder, suffix| Cache {
             folder,
