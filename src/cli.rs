@@ -23,6 +23,7 @@ mod select;
 mod status;
 mod submit;
 mod task;
+mod terminal;
 mod verify;
 mod words;
 
@@ -35,10 +36,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::RangedU64ValueParser};
 pub use process::prepare_process;
+use terminal::reporter;
 
 use crate::{
     making::plan::{Plan, WorkDir, command_adding},
-    progress,
     resources::{MAX_THREADS, Resources},
     timings,
     using::series::Lacking,
@@ -142,7 +143,6 @@ fn run() -> Result<()> {
     let words = words::join_number_lists(&std::env::args_os().collect::<Vec<_>>());
     let matches = Cli::command().get_matches_from(words);
     let Cli { command, global } = Cli::from_arg_matches(&matches)?;
-    progress::enable();
     process::exit_cleanly_on_signals()?;
     rayon::ThreadPoolBuilder::new().num_threads(global.resources()?.threads).build_global()?;
     let flags = matches.subcommand().map_or(&matches, |(_, flags)| flags);

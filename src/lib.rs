@@ -14,7 +14,7 @@
 //!     keep_bits: None,
 //! };
 //! let input = Input::open(Attribute::T_2M, "T_2M.2D.201801.grb.bz2")?;
-//! convert(&settings, Month::new(2018, 1)?, vec![input], false, "january.nc".as_ref())?;
+//! convert(&settings, Month::new(2018, 1)?, vec![input], false, "january.nc".as_ref(), &rea6::Reporter::default())?;
 //! # anyhow::Ok(())
 //! ```
 //!
@@ -44,6 +44,7 @@ mod testing;
 mod timings;
 
 pub use making::convert;
+pub use progress::{Gauge, Reporter, Sink};
 pub use store::Settings;
 pub use using::transform;
 

@@ -1,68 +1,63 @@
-//! Progress on standard error: bars on a terminal, timestamped lines in a log.
+//! Notes and progress, for whoever the caller wants to hear them.
 
-use std::{
-    fmt::Display,
-    io::{IsTerminal, Write, stderr},
-    sync::{Mutex, OnceLock},
-    time::{Duration, Instant},
-};
+use std::{fmt::Display, sync::Arc};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+/// Hears what the library has to tell. A closure that takes a `&str` is one.
+pub trait Sink: Send + Sync {
+    /// One thing that a user should know, such as a gap in the data.
+    fn note(&self, message: &str);
 
-const LOG_INTERVAL: Duration = Duration::from_secs(20);
-
-static BARS: OnceLock<MultiProgress> = OnceLock::new();
-
-/// Turns reporting on. The library is silent until then.
-pub(crate) fn enable() {
-    BARS.get_or_init(MultiProgress::new);
+    /// A long step of `total` units begins. It ends when the result is dropped.
+    fn begin(&self, _label: &str, _total: usize) -> Option<Box<dyn Gauge>> {
+        None
+    }
 }
 
-/// Tells the user one thing.
-pub(crate) fn note(message: impl Display) {
-    let Some(bars) = BARS.get() else { return };
-    let line = if stderr().is_terminal() {
-        format!("{message}\n")
-    } else {
-        format!("{} {message}\n", chrono::Utc::now().format("%Y-%m-%dT%H:%M:%SZ"))
-    };
-    // A closed log is no reason to stop the work.
-    let _ = bars.suspend(|| stderr().write_all(line.as_bytes()));
+/// Follows one long step.
+pub trait Gauge: Send + Sync {
+    /// So many more units are done.
+    fn advance(&self, amount: usize);
+}
+
+impl<F: Fn(&str) + Send + Sync> Sink for F {
+    fn note(&self, message: &str) {
+        self(message);
+    }
+}
+
+/// A [`Sink`] that threads can share. The default one is silent.
+///
+/// ```
+/// let reporter = rea6::Reporter::new(|note: &str| eprintln!("rea6: {note}"));
+/// # let _ = reporter;
+/// ```
+#[derive(Clone, Default)]
+pub struct Reporter(Option<Arc<dyn Sink>>);
+
+impl Reporter {
+    /// Sends everything to this sink.
+    pub fn new(sink: impl Sink + 'static) -> Self {
+        Self(Some(Arc::new(sink)))
+    }
+
+    pub(crate) fn note(&self, message: impl Display) {
+        if let Some(sink) = &self.0 {
+            sink.note(&message.to_string());
+        }
+    }
+
+    pub(crate) fn meter(&self, label: impl Display, total: usize) -> Meter {
+        Meter(self.0.as_ref().and_then(|sink| sink.begin(&label.to_string(), total)))
+    }
 }
 
 /// The progress of one long step.
-pub(crate) struct Meter {
-    bar: ProgressBar,
-    last_line: Mutex<Instant>,
-}
+pub(crate) struct Meter(Option<Box<dyn Gauge>>);
 
 impl Meter {
-    pub(crate) fn new(label: impl Display, total: usize) -> Self {
-        let style =
-            ProgressStyle::with_template("{msg:36} {wide_bar} {percent:>3} % {eta:>4} left");
-        let bar = ProgressBar::hidden().with_message(label.to_string());
-        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        bar.set_length(total as u64);
-        let bar = BARS.get().map_or(bar.clone(), |bars| bars.add(bar));
-        Self { bar, last_line: Mutex::new(Instant::now()) }
-    }
-
     pub(crate) fn advance(&self, amount: usize) {
-        self.bar.inc(amount as u64);
-        if let Ok(mut last_line) = self.last_line.lock()
-            && last_line.elapsed() > LOG_INTERVAL
-            && self.bar.is_hidden()
-        {
-            *last_line = Instant::now();
-            let percent = (100 * self.bar.position()).checked_div(self.bar.length().unwrap_or(0));
-            let done = percent.map_or("under way".into(), |percent| format!("{percent} %"));
-            note(format_args!("{}: {done}", self.bar.message()));
+        if let Some(gauge) = &self.0 {
+            gauge.advance(amount);
         }
-    }
-}
-
-impl Drop for Meter {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
     }
 }

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{Global, PlanId};
+use super::{Global, PlanId, reporter};
 use crate::making::run::Runner;
 
 /// Fetch the plan's files, and convert nothing
@@ -19,6 +19,10 @@ impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
         let (dir, plan) = global.load_plan(&self.plan_id)?;
         let chosen: Vec<_> = self.tasks.iter().map(|&task| plan.month_of(task)).try_collect()?;
-        Runner::new(&dir, &plan).download(&if chosen.is_empty() { plan.months() } else { chosen })
+        Runner::new(&dir, &plan, reporter()).download(&if chosen.is_empty() {
+            plan.months()
+        } else {
+            chosen
+        })
     }
 }

@@ -5,7 +5,10 @@ use clap::ValueEnum;
 use encoding_rs::Encoding;
 use itertools::Itertools;
 
-use super::select::{SeriesArgs, extension};
+use super::{
+    reporter,
+    select::{SeriesArgs, extension},
+};
 use crate::using::{
     extract::{Format, Request, Site, extract, read_sites, widen_to_years},
     series::Series,
@@ -71,12 +74,12 @@ impl Args {
         let is_folder = format == Format::Sef || (format == Format::Epw && !names_one_epw);
         let inputs = self.series.files.iter().chain(&self.sites).cloned().collect_vec();
         let sites = match &self.sites {
-            Some(path) => read_sites(path, self.encoding)?,
+            Some(path) => read_sites(path, self.encoding, &reporter())?,
             None => self.at.into_iter().unique_by(|site| site.id.clone()).collect(),
         };
         let mut selection = self.series.resolve(None)?;
         if format == Format::Epw {
-            widen_to_years(&mut selection)?;
+            widen_to_years(&mut selection, &reporter())?;
         }
         let request = Request {
             format,
@@ -86,6 +89,6 @@ impl Args {
             skip_outside: self.skip_outside,
             utc_offset: self.utc_offset,
         };
-        extract(&Series::open(&self.series.files, &selection)?, sites, &request)
+        extract(&Series::open(&self.series.files, &selection, &reporter())?, sites, &request)
     }
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::{Global, PlanId};
+use super::{Global, PlanId, reporter};
 use crate::making::{
     plan::{Plan, WorkDir},
     run::{MergeOptions, Merged, merge},
@@ -36,7 +36,7 @@ pub(super) fn merge_and_tell(
     options: &MergeOptions,
     made: Result<()>,
 ) -> Result<()> {
-    let Merged { files, joined, complete } = merge(dir, plan, options);
+    let Merged { files, joined, complete } = merge(dir, plan, options, &reporter());
     files.iter().try_for_each(|path| say!("{}", WorkDir::shown(path)))?;
     match (joined, made.and(complete)) {
         (Err(joining), Err(making)) => bail!("{joining:#}\n{making:#}"),

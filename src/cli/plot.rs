@@ -2,7 +2,10 @@ use std::{io::BufWriter, ops::RangeInclusive, path::PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::select::{AreaArgs, TimeArgs, extension};
+use super::{
+    reporter,
+    select::{AreaArgs, TimeArgs, extension},
+};
 use crate::{
     calendar::{Hour, parse_period},
     catalog::Variable,
@@ -50,7 +53,8 @@ impl Args {
         if let Some(time) = self.time {
             (selection.from, selection.to) = (Some(*time.start()), Some(*time.end()));
         }
-        let (series, title) = (Series::open(&self.files, &selection)?, self.title.as_deref());
+        let (series, title) =
+            (Series::open(&self.files, &selection, &reporter())?, self.title.as_deref());
         match extension(&self.output).as_str() {
             "png" => Output::new(&self.output, &PNG, &self.files)?.write(picture(&series, title)?),
             "gif" => Output::new(&self.output, &GIF, &self.files)?

@@ -9,10 +9,11 @@ use signal_hook::{
     low_level::signal_name,
 };
 
+use super::reporter;
 use crate::{
     disk,
     making::{bz2, grib},
-    progress, store,
+    store,
 };
 
 /// Readies the environment and the C libraries. Call it before [`main`](super::main).
@@ -39,7 +40,7 @@ pub unsafe fn prepare_process() {
 }
 
 extern "C" fn eccodes_gave_up(_assertion: *const c_char) {
-    progress::note(format_args!("error: ecCodes gave up; {}", grib::ECCODES_ADVICE));
+    reporter().note(format_args!("error: ecCodes gave up; {}", grib::ECCODES_ADVICE));
     disk::abandon_drafts_and_exit(1);
 }
 
@@ -50,7 +51,7 @@ pub(super) fn exit_cleanly_on_signals() -> Result<()> {
     thread::spawn(move || {
         if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
             let name = signal_name(signal).unwrap_or("a signal");
-            progress::note(format_args!(
+            reporter().note(format_args!(
                 "stopped by {name}; nothing is lost, and the same command goes on from here"
             ));
             disk::abandon_drafts_and_exit(128 + signal);

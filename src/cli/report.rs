@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::select::extension;
+use super::{reporter, select::extension};
 use crate::{
     disk::Output,
     store::Contents,
@@ -28,7 +28,7 @@ impl Args {
             is_page || output.is_stream(),
             "a report is a web page; give --output a name that ends in .html"
         );
-        let (page, verdict) = report(&Contents::read(&self.file)?)?;
+        let (page, verdict) = report(&Contents::read(&self.file)?, &reporter())?;
         output.write(page)?;
         Ok(say!(
             "Wrote {}. The file {} verification.",

@@ -7,6 +7,7 @@ use super::{
     Global, PlanId,
     merge::merge_and_tell,
     plan::{Flags, typed_flags},
+    reporter,
 };
 use crate::making::run::{MergeOptions, Runner};
 
@@ -37,7 +38,7 @@ impl Args {
             global.load_plan(&PlanId::default())?
         };
         plan.options.force |= force;
-        let made = Runner::new(&dir, &plan).all_tasks();
+        let made = Runner::new(&dir, &plan, reporter()).all_tasks();
         let force = force && self.output.is_some();
         let options = MergeOptions { output: self.output, force, ..MergeOptions::default() };
         merge_and_tell(&dir, &plan, &options, made)

@@ -7,11 +7,12 @@ use std::{
 
 use anyhow::Result;
 
+use super::reporter;
 use crate::{
     calendar::{Hour, parse_period},
     catalog,
     grid::{Area, BoundingBox},
-    using::series::Selection,
+    using::series::{Selection, Series},
 };
 
 #[derive(clap::Args)]
@@ -63,6 +64,9 @@ pub(super) struct SeriesArgs {
 }
 
 impl SeriesArgs {
+    pub(super) fn open(&self, area: Option<Area>) -> Result<Series> {
+        Series::open(&self.files, &self.resolve(area)?, &reporter())
+    }
     pub(super) fn resolve(&self, area: Option<Area>) -> Result<Selection> {
         let chosen = !self.variables.is_empty()
             && !self.variables.iter().any(|word| word.eq_ignore_ascii_case("all"));

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::{Global, PlanId};
+use super::{Global, PlanId, reporter};
 use crate::making::run::Runner;
 
 /// Make one month of the plan
@@ -20,6 +20,6 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
         let (dir, plan) = global.load_plan(&self.plan_id)?;
-        Runner::new(&dir, &plan).task(plan.month_of(self.task)?, self.force)
+        Runner::new(&dir, &plan, reporter()).task(plan.month_of(self.task)?, self.force)
     }
 }

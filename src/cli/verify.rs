@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde_json::json;
 
+use super::reporter;
 use crate::{
     store::{Contents, is_disk_error},
     using::verify::{Outcome, Verdict, verify},
@@ -68,7 +69,7 @@ impl Args {
             return Contents::read(absent).map(drop);
         }
         for path in &self.files {
-            let verdict = Contents::read(path).and_then(|file| verify(&file, None));
+            let verdict = Contents::read(path).and_then(|file| verify(&file, None, &reporter()));
             // A failing disk is no verdict on the file.
             if verdict.as_ref().is_err_and(is_disk_error) {
                 return verdict.map(drop);

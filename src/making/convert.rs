@@ -27,7 +27,7 @@ use crate::{
     grid::{Grid, Window},
     making::grib::{Field, irregularities},
     pool::Ordered,
-    progress::{self, Meter},
+    progress::Reporter,
     store::{InputRecord, Layout, MonthRecord, NETCDF, Record, Settings, Totals, Writer},
 };
 
@@ -46,9 +46,17 @@ pub fn convert(
     inputs: Vec<Input>,
     allow_gaps: bool,
     target: &Path,
+    reporter: &Reporter,
 ) -> Result<()> {
-    convert_to_draft(settings, month, inputs, allow_gaps, &Output::new(target, &NETCDF, &[])?)?
-        .commit()
+    convert_to_draft(
+        settings,
+        month,
+        inputs,
+        allow_gaps,
+        &Output::new(target, &NETCDF, &[])?,
+        reporter,
+    )?
+    .commit()
 }
 
 /// Leaves it to the caller to give the file its final name.
@@ -58,6 +66,7 @@ pub(crate) fn convert_to_draft(
     inputs: Vec<Input>,
     allow_gaps: bool,
     output: &Output,
+    reporter: &Reporter,
 ) -> Result<Draft> {
     let needed = catalog::attributes(&settings.variables);
     let mut inputs: BTreeMap<_, _> =
@@ -71,7 +80,7 @@ pub(crate) fn convert_to_draft(
     };
     let streams: Vec<Stream> = needed.iter().map(open).try_collect()?;
 
-    let (source_grid, window) = choose_grid(&streams, settings)?;
+    let (source_grid, window) = choose_grid(&streams, settings, reporter)?;
     let grid = source_grid.cut(&window);
     let recipe = Arc::new(Recipe {
         settings: settings.clone(),
@@ -92,7 +101,7 @@ pub(crate) fn convert_to_draft(
                 allow_gaps,
                 spill_beside: output.path(),
             };
-            let (inputs, totals) = run_pipeline(streams, &feed, &recipe, &hours, writer)?;
+            let (inputs, totals) = run_pipeline(streams, &feed, &recipe, &hours, writer, reporter)?;
             let names = settings.variables.iter().map(|variable| variable.name.to_owned());
             let checksums =
                 names.zip(totals.iter().map(|totals| Totals::checksum(totals).0)).collect();
@@ -102,12 +111,20 @@ pub(crate) fn convert_to_draft(
                 totals,
             ))
         })?;
-    record.months.iter().flat_map(|entry| entry.inputs.values()).for_each(note_irregularities);
+    record
+        .months
+        .iter()
+        .flat_map(|entry| entry.inputs.values())
+        .for_each(|input| note_irregularities(input, reporter));
     Ok(draft)
 }
 
 /// The grid that all inputs share, and the window of it to keep.
-fn choose_grid(streams: &[Stream], settings: &Settings) -> Result<(Grid, Window)> {
+fn choose_grid(
+    streams: &[Stream],
+    settings: &Settings,
+    reporter: &Reporter,
+) -> Result<(Grid, Window)> {
     let grids = streams.iter().map(|stream| (stream.attribute(), stream.first_grid)).collect_vec();
     let (leader, grid) = irregularities::common_grid(&grids).context("no variables were chosen")?;
     for stream in streams {
@@ -120,7 +137,9 @@ fn choose_grid(streams: &[Stream], settings: &Settings) -> Result<(Grid, Window)
     }
     let Some(area) = &settings.area else { return Ok((grid, grid.whole())) };
     let (window, clipped) = area.window(&grid)?;
-    clipped.into_iter().for_each(progress::note);
+    if let Some(clipped) = clipped {
+        reporter.note(clipped);
+    }
     Ok((grid, window))
 }
 
@@ -130,6 +149,7 @@ fn run_pipeline(
     recipe: &Arc<Recipe>,
     hours: &[Hour],
     writer: &Writer<'_>,
+    reporter: &Reporter,
 ) -> Result<(BTreeMap<Attribute, InputRecord>, HourlyTotals)> {
     thread::scope(|scope| {
         let start = |stream: Stream| {
@@ -137,7 +157,7 @@ fn run_pipeline(
             (receiver, scope.spawn(move || feed.run(stream, &sender)))
         };
         let (receivers, readers): (Vec<_>, Vec<_>) = streams.into_iter().map(start).unzip();
-        let written = write_layers(&receivers, recipe, hours, writer);
+        let written = write_layers(&receivers, recipe, hours, writer, reporter);
         drop(receivers);
 
         // An input's own error comes first: it is why its hours stopped.
@@ -159,8 +179,9 @@ fn write_layers(
     recipe: &Arc<Recipe>,
     hours: &[Hour],
     writer: &Writer<'_>,
+    reporter: &Reporter,
 ) -> Result<(HourlyTotals, Vec<u64>)> {
-    let meter = Meter::new(format_args!("converting {}", hours[0].month()), hours.len());
+    let meter = reporter.meter(format_args!("converting {}", hours[0].month()), hours.len());
     let tiles = recipe.layout.tiles(&recipe.grid.whole());
     let mut totals = vec![vec![Totals::EMPTY; hours.len()]; recipe.settings.variables.len()];
     let mut negatives = vec![0; inputs.len()];
@@ -197,8 +218,8 @@ fn write_layers(
     Ok((totals, negatives))
 }
 
-fn note_irregularities(input: &InputRecord) {
-    let note = |text: String| progress::note(format_args!("{}: {text}", input.file));
+fn note_irregularities(input: &InputRecord, reporter: &Reporter) {
+    let note = |text: String| reporter.note(format_args!("{}: {text}", input.file));
     if !input.missing_hours.is_empty() {
         note(format!("missing hours are NaN: {}", describe_runs(&input.missing_hours)));
     }

@@ -25,12 +25,7 @@ use partial::Partial;
 pub(crate) use source::{DEFAULT_SOURCE, Source};
 use url::Url;
 
-use crate::{
-    calendar::Month,
-    catalog::Attribute,
-    disk,
-    progress::{self, Meter},
-};
+use crate::{calendar::Month, catalog::Attribute, disk, progress::Reporter};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Attempts in a row that bring no new bytes.
@@ -193,7 +188,7 @@ impl Downloader {
             let backoff = f64::from(1 << (attempts - 1)) * (0.5 + fastrand::f64());
             let wait = (asked + seconds_from_env("REA6_RETRY_SECONDS", 0.5).mul_f64(backoff))
                 .min(MAX_WAIT);
-            progress::note(format_args!(
+            self.cache.reporter.note(format_args!(
                 "{}: {cause:#}; trying again in {wait:.1?}",
                 disk::name_of(path)
             ));
@@ -235,7 +230,7 @@ impl Downloader {
         let needed = self.promised_bytes.fetch_add(promised, Ordering::Relaxed) + promised;
         let received = disk::check_room(path, needed)
             .map_err(Fault::from)
-            .and_then(|()| receive(&mut reply, &mut partial, path, lacking));
+            .and_then(|()| receive(&mut reply, &mut partial, path, lacking, &self.cache.reporter));
         self.promised_bytes.fetch_sub(promised, Ordering::Relaxed);
         let received = received.and_then(|()| self.check(&reply, &partial));
         match received {
@@ -283,6 +278,7 @@ fn receive(
     partial: &mut Partial,
     path: &Path,
     lacking: u64,
+    reporter: &Reporter,
 ) -> Result<(), Fault> {
     let too_large = || {
         anyhow!(
@@ -295,8 +291,8 @@ fn receive(
     }
     let resumed =
         if reply.start > 0 { format!(", resuming at byte {}", reply.start) } else { String::new() };
-    progress::note(format_args!("fetching {}{resumed}", disk::name_of(path)));
-    let meter = Meter::new(disk::name_of(path), lacking as usize);
+    reporter.note(format_args!("fetching {}{resumed}", disk::name_of(path)));
+    let meter = reporter.meter(disk::name_of(path), lacking as usize);
     partial.rewind_to(reply.start);
     let mut buffer = vec![0; 1 << 20];
     while partial.len() <= MAX_FILE_BYTES {

@@ -17,7 +17,7 @@ use crate::{
         convert::{BadInput, Defect, convert_to_draft},
         plan::{Attempt, Inventory, MonthState, Plan, Work, WorkDir},
     },
-    progress::note,
+    progress::Reporter,
     store::NETCDF,
 };
 
@@ -27,11 +27,18 @@ pub(crate) struct Runner<'a> {
     plan: &'a Plan,
     inventory: Inventory<'a>,
     supply: Supply<'a>,
+    reporter: Reporter,
 }
 
 impl<'a> Runner<'a> {
-    pub(crate) fn new(dir: &'a WorkDir, plan: &'a Plan) -> Self {
-        Self { dir, plan, inventory: Inventory::scan(dir, plan), supply: Supply::new(dir, plan) }
+    pub(crate) fn new(dir: &'a WorkDir, plan: &'a Plan, reporter: Reporter) -> Self {
+        Self {
+            dir,
+            plan,
+            inventory: Inventory::scan(dir, plan),
+            supply: Supply::new(dir, plan, &reporter),
+            reporter,
+        }
     }
 
     fn attempt<T>(&self, work: Work, action: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -60,20 +67,23 @@ impl<'a> Runner<'a> {
             let target = self.dir.month_file(month);
             disk::sweep(disk::folder_of(&target));
             if let Some(path) = if force { None } else { self.finished_file(month)? } {
-                note(format_args!(
+                self.reporter.note(format_args!(
                     "{month} is already done, so it is skipped: {}",
                     WorkDir::shown(&path)
                 ));
             } else {
                 let start = Instant::now();
-                note(format_args!("making {month} on {} threads", rayon::current_num_threads()));
+                self.reporter.note(format_args!(
+                    "making {month} on {} threads",
+                    rayon::current_num_threads()
+                ));
                 let draft = self.draft_month(month, &Output::new(&target, &NETCDF, &[])?)?;
                 // A task of a later plan may have finished first.
                 if !force {
                     self.finished_file(month)?;
                 }
                 draft.commit()?;
-                note(format_args!(
+                self.reporter.note(format_args!(
                     "{month} is done in {:.1?}: {}",
                     start.elapsed(),
                     WorkDir::shown(&target)
@@ -90,8 +100,14 @@ impl<'a> Runner<'a> {
         loop {
             let mut opened = supply.open(month, replace)?;
             let kept = supply.start_keeping(month, &mut opened)?;
-            let error = match convert_to_draft(settings, month, opened, options.allow_gaps, output)
-            {
+            let error = match convert_to_draft(
+                settings,
+                month,
+                opened,
+                options.allow_gaps,
+                output,
+                &self.reporter,
+            ) {
                 Ok(draft) => return supply.finish_keeping(kept).map(|()| draft),
                 Err(error) => error,
             };
@@ -105,13 +121,13 @@ impl<'a> Runner<'a> {
             let Some(attribute) = replace else {
                 if error.is::<BadInput>() && !self.plan.servers().is_empty() {
                     // A download that the user has changed would be fetched again.
-                    note(
+                    self.reporter.note(
                         "the fault is in the server's file; to use a mended one, put it in a mirror and plan with --source",
                     );
                 }
                 return Err(error);
             };
-            note(format_args!(
+            self.reporter.note(format_args!(
                 "the {attribute} file of {month} is damaged or out of date; fetching it again"
             ));
             distrusted.push(attribute);
@@ -120,7 +136,7 @@ impl<'a> Runner<'a> {
 
     /// Fetches the files of those months that are not done.
     pub(crate) fn download(&self, months: &[Month]) -> Result<()> {
-        for_each_month(months, "fetch", |_, month| {
+        self.for_each_month(months, "fetch", |_, month| {
             self.attempt(Work::Download(month), || {
                 if !self.is_done(month) {
                     if let MonthState::Incomplete(_) = self.inventory.month(month) {
@@ -128,7 +144,7 @@ impl<'a> Runner<'a> {
                         self.supply.refresh(month)?;
                     }
                     self.supply.open(month, None)?;
-                    note(format_args!("the files of {month} are at hand"));
+                    self.reporter.note(format_args!("the files of {month} are at hand"));
                 }
                 Ok(())
             })
@@ -140,7 +156,7 @@ impl<'a> Runner<'a> {
         let months = self.plan.months();
         // One refusal for files that are in the way, not one a month.
         months.iter().try_for_each(|&month| self.finished_file(month).map(drop))?;
-        for_each_month(&months, "make", |index, month| {
+        self.for_each_month(&months, "make", |index, month| {
             if self.plan.servers().is_empty() || self.is_done(month) {
                 return self.task(month, false);
             }
@@ -155,27 +171,27 @@ impl<'a> Runner<'a> {
             })
         })
     }
-}
-
-/// Goes on after a month that fails, so that one bad file costs one month.
-fn for_each_month(
-    months: &[Month],
-    verb: &str,
-    mut work: impl FnMut(usize, Month) -> Result<()>,
-) -> Result<()> {
-    if let [month] = months {
-        return work(0, *month);
+    /// Goes on after a month that fails, so that one bad file costs one month.
+    fn for_each_month(
+        &self,
+        months: &[Month],
+        verb: &str,
+        mut work: impl FnMut(usize, Month) -> Result<()>,
+    ) -> Result<()> {
+        if let [month] = months {
+            return work(0, *month);
+        }
+        let fails = |&(index, &month): &(usize, &Month)| {
+            work(index, month)
+                .inspect_err(|error| self.reporter.note(format_args!("{month} failed: {error:#}")))
+                .is_err()
+        };
+        let failed = months.iter().enumerate().filter(fails).map(|(_, &month)| month).collect_vec();
+        ensure!(
+            failed.is_empty(),
+            "could not {verb} {}; mend the cause above and run the same command again",
+            describe_months(failed)
+        );
+        Ok(())
     }
-    let fails = |&(index, &month): &(usize, &Month)| {
-        work(index, month)
-            .inspect_err(|error| note(format_args!("{month} failed: {error:#}")))
-            .is_err()
-    };
-    let failed = months.iter().enumerate().filter(fails).map(|(_, &month)| month).collect_vec();
-    ensure!(
-        failed.is_empty(),
-        "could not {verb} {}; mend the cause above and run the same command again",
-        describe_months(failed)
-    );
-    Ok(())
 }

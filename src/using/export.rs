@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     catalog::Variable,
     disk::{Draft, Kind, Output},
-    progress::{Meter, note},
+    progress::Meter,
     store::describe,
     using::{
         mean::Mean,
@@ -215,7 +215,7 @@ pub(crate) fn export(
     artifact: Option<&Artifact>,
     output: &Output,
 ) -> Result<()> {
-    let meter = Meter::new("exporting", series.hours.len() * series.variables.len());
+    let meter = series.reporter.meter("exporting", series.hours.len() * series.variables.len());
     let tensor = Tensor { series, factor, artifact, meter };
     let (rows, columns) = (series.window.y.len(), series.window.x.len());
     ensure!(
@@ -223,7 +223,7 @@ pub(crate) fn export(
         "--coarsen {factor} is more than the {columns} x {rows} cells allow; choose less"
     );
     if rows % factor + columns % factor > 0 {
-        note(format_args!(
+        series.reporter.note(format_args!(
             "{} rows at the north and {} columns at the east fill no block, and are left out",
             rows % factor,
             columns % factor

@@ -26,7 +26,7 @@ use table::Table;
 use crate::{
     disk::{self, Draft, Kind, Output},
     grid::{Grid, Point},
-    progress::note,
+    progress::Reporter,
     using::series::Series,
 };
 
@@ -112,7 +112,12 @@ fn header_text(text: &str) -> String {
     text.replace(|c: char| c.is_control() || ",;'\"|#".contains(c), "_")
 }
 
-fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed>> {
+fn place(
+    sites: Vec<Site>,
+    grid: &Grid,
+    skip_outside: bool,
+    reporter: &Reporter,
+) -> Result<Vec<Placed>> {
     let (placed, outside): (Vec<_>, Vec<_>) = sites
         .into_iter()
         .map(|site| match grid.nearest(site.place) {
@@ -134,7 +139,7 @@ fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed
     };
     if skip_outside && !placed.is_empty() {
         for site in &outside {
-            note(format_args!("skipped {}, which is outside the grid", name(site)));
+            reporter.note(format_args!("skipped {}, which is outside the grid", name(site)));
         }
         return Ok(placed);
     }
@@ -152,11 +157,11 @@ fn place(sites: Vec<Site>, grid: &Grid, skip_outside: bool) -> Result<Vec<Placed
 }
 
 /// Lists the sites' cells in `list`, or else on the screen.
-fn tell_cells(sites: &[Placed], list: Option<&Output>) -> Result<()> {
+fn tell_cells(sites: &[Placed], list: Option<&Output>, reporter: &Reporter) -> Result<()> {
     if let Some(list) = list {
         list.write(csv::cells(sites)?)?;
         let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
-        note(format_args!(
+        reporter.note(format_args!(
             "{} sites lie in {} cells, listed in {}; the farthest centre is {farthest:.1} km away",
             sites.len(),
             sites.iter().unique_by(|site| (site.y, site.x)).count(),
@@ -166,7 +171,7 @@ fn tell_cells(sites: &[Placed], list: Option<&Output>) -> Result<()> {
     }
     for placed in sites {
         let Placed { site, y, x, centre } = placed;
-        note(format_args!(
+        reporter.note(format_args!(
             "site {:?}: cell y {y}, x {x}, centred at {centre}, {:.2} km away",
             site.id,
             placed.distance_km()
@@ -176,7 +181,7 @@ fn tell_cells(sites: &[Placed], list: Option<&Output>) -> Result<()> {
 }
 
 pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) -> Result<()> {
-    let mut sites = place(sites, &series.grid, request.skip_outside)?;
+    let mut sites = place(sites, &series.grid, request.skip_outside, &series.reporter)?;
     let rows = sites.len() * series.hours.len();
     ensure!(
         rows <= MAX_ROWS,
@@ -188,7 +193,7 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
     }
     let Some(output) = request.output else {
         ensure!(request.format == Format::Csv, "only CSV goes to standard output; add --output");
-        tell_cells(&sites, None)?;
+        tell_cells(&sites, None, &series.reporter)?;
         let table = Table::read(series, &sites, &std::env::temp_dir())?;
         let written = csv::write(&table, &mut std::io::stdout().lock());
         return written
@@ -226,7 +231,7 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
             Format::Parquet => file.write_with(|file| parquet::write(&table, file)),
             _ => file.write_with(|mut file| csv::write(&table, &mut file)),
         }?;
-        return tell_cells(&sites, list.as_ref());
+        return tell_cells(&sites, list.as_ref(), &series.reporter);
     }
 
     let draft = Draft::inside(output)?;
@@ -243,5 +248,5 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
         _ => sef::write(&table, save),
     }?;
     draft.commit_files(kind, request.inputs)?;
-    tell_cells(&sites, list.as_ref())
+    tell_cells(&sites, list.as_ref(), &series.reporter)
 }

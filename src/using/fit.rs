@@ -10,7 +10,6 @@ use serde_json::json;
 use crate::{
     calendar::{hour_runs, span},
     grid::Window,
-    progress::Meter,
     using::{
         series::{Part, Series},
         transform::{Artifact, FORMAT_VERSION, Fitted, Transform, interpolate},
@@ -104,7 +103,7 @@ fn learn(method: Method, sorted: &[f64]) -> Transform {
 pub(crate) fn fit(series: &Series, method: Method, seed: u64) -> Result<Artifact> {
     let draws = draws(series, seed);
     let mut samples = vec![Vec::new(); series.variables.len()];
-    let meter = Meter::new("sampling", series.hours.len() * samples.len());
+    let meter = series.reporter.meter("sampling", series.hours.len() * samples.len());
     for (variable, sample) in series.variables.iter().zip(&mut samples) {
         for part in series.parts(variable) {
             let part = part?;

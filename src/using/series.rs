@@ -11,7 +11,7 @@ use crate::{
     catalog::{self, Variable},
     disk,
     grid::{Area, Grid, Window},
-    progress::note,
+    progress::Reporter,
     store::{ATTRIBUTION, CITATION, Contents, Reader, Record, TITLE, split},
 };
 
@@ -40,12 +40,17 @@ pub(crate) struct Series {
     pub(crate) variables: Vec<&'static Variable>,
     /// Rising, without repeats.
     pub(crate) hours: Vec<Hour>,
+    pub(crate) reporter: Reporter,
     /// For each variable, the files and their steps that its hours come from.
     parts: Vec<Vec<(usize, Range<usize>)>>,
 }
 
 impl Series {
-    pub(crate) fn open(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+    pub(crate) fn open(
+        paths: &[PathBuf],
+        selection: &Selection,
+        reporter: &Reporter,
+    ) -> Result<Self> {
         let mut files: Vec<Contents> =
             paths.iter().map(|path| Contents::read(path)).try_collect()?;
         // Of files that overlap, the longer is read, whatever order they were given in.
@@ -58,7 +63,7 @@ impl Series {
                 other.path.display()
             );
         }
-        let (grid, steps) = (first.grid, select_steps(&files, selection)?);
+        let (grid, steps) = (first.grid, select_steps(&files, selection, reporter)?);
         let used = steps.iter().map(|step| step.file).unique().map(|file| &files[file]);
         let held = used.flat_map(|file| file.variables.clone()).collect_vec();
         let variables = selection.variables.clone().unwrap_or_else(|| catalog::in_order(&held));
@@ -68,7 +73,9 @@ impl Series {
         }
         let (window, clipped) =
             selection.area.as_ref().map_or(Ok((grid.whole(), None)), |area| area.window(&grid))?;
-        clipped.into_iter().for_each(note);
+        if let Some(clipped) = clipped {
+            reporter.note(clipped);
+        }
 
         let hours = steps.iter().map(|step| step.hour).dedup().collect_vec();
         let holes = hours
@@ -78,19 +85,28 @@ impl Series {
             .map(|(a, b)| (Hour(a.0 + 1), Hour(b.0 - 1)))
             .collect_vec();
         if !holes.is_empty() {
-            note(format_args!("the files leave a hole: {}", describe_runs(&holes)));
+            reporter.note(format_args!("the files leave a hole: {}", describe_runs(&holes)));
         }
         if !choice.repeated.is_empty() {
             let repeated = describe_hours(choice.repeated);
-            note(format_args!("the files overlap, and each hour is taken once: {repeated}"));
+            reporter
+                .note(format_args!("the files overlap, and each hour is taken once: {repeated}"));
         }
         if !choice.gaps.is_empty() {
             let gaps = describe_hours(choice.gaps);
-            note(format_args!("the files record gaps, which have no values: {gaps}"));
+            reporter.note(format_args!("the files record gaps, which have no values: {gaps}"));
         }
-        let series = Self { files, grid, window, variables, hours, parts: choice.parts };
+        let series = Self {
+            files,
+            grid,
+            window,
+            variables,
+            hours,
+            parts: choice.parts,
+            reporter: reporter.clone(),
+        };
         if series.sources().len() > 1 {
-            note(format_args!(
+            reporter.note(format_args!(
                 "the files come from different sources: {}",
                 series.sources().join(", ")
             ));
@@ -170,7 +186,11 @@ struct Step {
 }
 
 /// Every step of every file that lies in the time asked for, by hour.
-fn select_steps(files: &[Contents], selection: &Selection) -> Result<Vec<Step>> {
+fn select_steps(
+    files: &[Contents],
+    selection: &Selection,
+    reporter: &Reporter,
+) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     for (file, contents) in files.iter().enumerate() {
         let step = |(index, &hour)| Step { hour, file, index };
@@ -186,7 +206,7 @@ fn select_steps(files: &[Contents], selection: &Selection) -> Result<Vec<Step>> 
 
     let (first, last) = (steps[0].hour, steps[steps.len() - 1].hour);
     if selection.from.is_some_and(|from| from < first) || selection.to.is_some_and(|to| last < to) {
-        note(format_args!("of the time asked for, the files hold only {first} to {last}"));
+        reporter.note(format_args!("of the time asked for, the files hold only {first} to {last}"));
     }
 
     Ok(steps)

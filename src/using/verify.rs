@@ -17,7 +17,7 @@ use crate::{
     catalog::Variable,
     disk,
     grid::Direction,
-    progress::Meter,
+    progress::Reporter,
     store::{Contents, Layout, Reader, Totals, is_disk_error, split},
 };
 
@@ -125,7 +125,11 @@ impl Track {
     }
 }
 
-pub(crate) fn verify(file: &Contents, mut observer: Option<Observer<'_>>) -> Result<Verdict> {
+pub(crate) fn verify(
+    file: &Contents,
+    mut observer: Option<Observer<'_>>,
+    reporter: &Reporter,
+) -> Result<Verdict> {
     let readers: Vec<_> =
         file.variables.iter().map(|variable| Reader::open(file, variable)).try_collect()?;
     let (cells, whole) = (file.grid.directions(), file.grid.whole());
@@ -137,7 +141,7 @@ pub(crate) fn verify(file: &Contents, mut observer: Option<Observer<'_>>) -> Res
     };
     let mut tracks = file.variables.iter().map(new_track).collect_vec();
     let meter =
-        Meter::new(format_args!("verifying {}", disk::name_of(&file.path)), file.hours.len());
+        reporter.meter(format_args!("verifying {}", disk::name_of(&file.path)), file.hours.len());
     for steps in split(&(0..file.hours.len()), Layout::of(&file.grid).hours) {
         let mut global = None;
         for (index, track) in tracks.iter_mut().enumerate() {

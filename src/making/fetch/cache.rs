@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{calendar::Month, catalog::Attribute, disk, progress::note};
+use crate::{calendar::Month, catalog::Attribute, disk, progress::Reporter};
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {
@@ -42,6 +42,7 @@ pub(crate) struct Cache {
     pub(crate) suffix: &'static str,
     pub(crate) source: String,
     pub(crate) work_dir: PathBuf,
+    pub(crate) reporter: Reporter,
 }
 
 impl Cache {
@@ -85,7 +86,7 @@ impl Cache {
         if is_taken && maker.is_none() {
             let aside = path.with_added_extension(format!("{}.replaced", disk::tag(disk::owner())));
             if fs::rename(path, &aside).is_ok() {
-                note(format_args!(
+                self.reporter.note(format_args!(
                     "{} could not be matched with the server's file, and is now {}",
                     path.display(),
                     disk::name_of(&aside)

@@ -13,7 +13,7 @@ use crate::{
     calendar::{Month, describe_hours, describe_months},
     disk::{self, Output},
     making::plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
-    progress::{Meter, note},
+    progress::Reporter,
     store::{Contents, Layout, NETCDF, Reader, Record, Totals, Writer},
     using::verify,
 };
@@ -47,7 +47,12 @@ pub(crate) struct Merged {
 }
 
 /// Makes each output whose months are all done. One that fails does not stop the others.
-pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Merged {
+pub(crate) fn merge(
+    dir: &WorkDir,
+    plan: &Plan,
+    options: &MergeOptions,
+    reporter: &Reporter,
+) -> Merged {
     let inventory = Inventory::scan(dir, plan);
     let groups = if options.output.is_some() { vec![plan.months()] } else { plan.years() };
     let whole = groups
@@ -60,7 +65,9 @@ pub(crate) fn merge(dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Merge
         let mut failures = Vec::new();
         for (months, found) in &whole {
             let target = options.output.clone().unwrap_or_else(|| dir.output(months));
-            match Join::new(dir, target, found).and_then(|join| join.run(dir, plan, options)) {
+            match Join::new(dir, target, found)
+                .and_then(|join| join.run(dir, plan, options, reporter))
+            {
                 Ok(target) => files.push(target),
                 Err(error) => failures.push(format!("{error:#}")),
             }
@@ -113,21 +120,27 @@ fn describe_missing(dir: &WorkDir, plan: &Plan, inventory: &Inventory<'_>, is_al
 }
 
 impl Join {
-    fn run(self, dir: &WorkDir, plan: &Plan, options: &MergeOptions) -> Result<PathBuf> {
+    fn run(
+        self,
+        dir: &WorkDir,
+        plan: &Plan,
+        options: &MergeOptions,
+        reporter: &Reporter,
+    ) -> Result<PathBuf> {
         let output = self.output(dir, plan, options)?;
         disk::sweep(disk::folder_of(&self.target));
         if options.output.is_some() && !output.as_ref().is_some_and(Output::is_stream) {
             Inventory::remember_output(dir, &disk::resolve(&self.target)?)?;
         }
         match output {
-            Some(output) => self.write(&output)?,
-            None => note(format_args!("{} is up to date", WorkDir::shown(&self.target))),
+            Some(output) => self.write(&output, reporter)?,
+            None => reporter.note(format_args!("{} is up to date", WorkDir::shown(&self.target))),
         }
         if options.verify || options.cleanup {
-            verify_output(&self.target)?;
+            verify_output(&self.target, reporter)?;
         }
         if options.cleanup {
-            clean_up(dir, plan, &self)?;
+            clean_up(dir, plan, &self, reporter)?;
         }
         Ok(self.target)
     }
@@ -203,7 +216,7 @@ impl Join {
         }
     }
 
-    fn write(&self, output: &Output) -> Result<()> {
+    fn write(&self, output: &Output, reporter: &Reporter) -> Result<()> {
         let (start, record) = (Instant::now(), &self.record);
 
         let hours = record.hours();
@@ -214,7 +227,7 @@ impl Join {
             &hours,
             self.least_bytes,
             |writer| {
-                let meter = Meter::new(
+                let meter = reporter.meter(
                     format_args!("merging {}", disk::name_of(&self.target)),
                     record.months.len(),
                 );
@@ -230,7 +243,7 @@ impl Join {
             },
         )?;
         draft.commit()?;
-        note(format_args!(
+        reporter.note(format_args!(
             "merged {} hours in {:.1?}: {}",
             hours.len(),
             start.elapsed(),
@@ -238,7 +251,7 @@ impl Join {
         ));
         let gaps = record.gaps();
         if !gaps.is_empty() {
-            note(format_args!("it has gaps, which are NaN: {}", describe_hours(gaps)));
+            reporter.note(format_args!("it has gaps, which are NaN: {}", describe_hours(gaps)));
         }
         Ok(())
     }
@@ -282,23 +295,23 @@ fn copy_months(
     Ok(())
 }
 
-fn verify_output(path: &Path) -> Result<()> {
-    let verdict = verify::verify(&Contents::read(path)?, None)?;
+fn verify_output(path: &Path, reporter: &Reporter) -> Result<()> {
+    let verdict = verify::verify(&Contents::read(path)?, None, reporter)?;
     let shown = WorkDir::shown(path);
     if let Some(failure) = verdict.first_failure() {
         bail!(
             "{shown} fails verification, and nothing was deleted: {failure}; see `rea6 verify {shown}`"
         );
     }
-    note(format_args!(
+    reporter.note(format_args!(
         "{shown} passes verification, with {} suspect values",
         verdict.suspect_count
     ));
     Ok(())
 }
 
-fn clean_up(dir: &WorkDir, plan: &Plan, join: &Join) -> Result<()> {
-    let supply = Supply::new(dir, plan);
+fn clean_up(dir: &WorkDir, plan: &Plan, join: &Join, reporter: &Reporter) -> Result<()> {
+    let supply = Supply::new(dir, plan, reporter);
     let target = join.target.canonicalize()?;
     for (source, entry) in join.sources.iter().zip(&join.record.months) {
         supply.clean_up(entry.month)?;
@@ -307,12 +320,13 @@ fn clean_up(dir: &WorkDir, plan: &Plan, join: &Join) -> Result<()> {
             // What the guard would not replace must not be removed either.
             match Output::new(source, &NETCDF, &[]) {
                 Ok(_) => disk::remove_file(source)?,
-                Err(error) => note(format_args!("kept a month file: {error:#}")),
+                Err(error) => reporter.note(format_args!("kept a month file: {error:#}")),
             }
             let _ = std::fs::remove_dir(disk::folder_of(source));
         }
     }
     let months = describe_months(join.record.month_list());
-    note(format_args!("removed this work directory's month files and downloads of {months}"));
+    reporter
+        .note(format_args!("removed this work directory's month files and downloads of {months}"));
     Ok(())
 }

@@ -19,7 +19,7 @@ use crate::{
         fetch::{Cache, Cached, Downloader, Flaw, Source},
         plan::{Plan, WorkDir},
     },
-    progress::note,
+    progress::Reporter,
 };
 
 /// Catches a reply that ended early without a length to show it, before it gets its final name.
@@ -50,12 +50,13 @@ pub(super) struct Supply<'a> {
 }
 
 impl<'a> Supply<'a> {
-    pub(super) fn new(dir: &WorkDir, plan: &'a Plan) -> Self {
+    pub(super) fn new(dir: &WorkDir, plan: &'a Plan, reporter: &Reporter) -> Self {
         let cache = |folder, suffix| Cache {
             folder,
             suffix,
             source: plan.settings.source.clone(),
             work_dir: dir.root().into(),
+            reporter: reporter.clone(),
         };
         let downloads =
             cache(plan.options.download_dir.clone().unwrap_or_else(|| dir.downloads()), ".bz2");
@@ -120,7 +121,7 @@ impl<'a> Supply<'a> {
         for input in inputs.iter_mut().filter(|_| self.plan.options.keep_grib).filter(is_packed) {
             let path = self.unpacked.path(input.attribute(), month);
             if matches!(self.unpacked.open(&path), Cached::Unrecorded(_)) {
-                note(format_args!(
+                self.unpacked.reporter.note(format_args!(
                     "{} is not rea6's, so it is neither read nor replaced",
                     path.display()
                 ));

@@ -19,7 +19,7 @@ use crate::{
     catalog,
     disk::{Kind, is_marked},
     grid::dot,
-    progress::note,
+    progress::Reporter,
     store::ATTRIBUTION,
     sun::Sun,
     using::series::{Selection, Series},
@@ -33,14 +33,14 @@ fn calendar_year(year: i32) -> Result<RangeInclusive<Hour>> {
 }
 
 /// An EPW needs its own variables, whole years, and a little of the years beside them.
-pub(crate) fn widen_to_years(selection: &mut Selection) -> Result<()> {
+pub(crate) fn widen_to_years(selection: &mut Selection, reporter: &Reporter) -> Result<()> {
     let needed = catalog::select(&["epw".into()])?;
     let agrees =
         selection.variables.as_ref().is_none_or(|chosen| catalog::in_order(chosen) == needed);
     ensure!(agrees, "an EPW file has a fixed set of variables; leave out --variables");
     selection.variables = Some(needed);
     if selection.from.or(selection.to).is_some() {
-        note("an EPW file holds a whole year, so --from and --to only choose the years");
+        reporter.note("an EPW file holds a whole year, so --from and --to only choose the years");
     }
     if let Some(from) = &mut selection.from {
         *from = Hour(calendar_year(from.time().year())?.start().0 - 24);
@@ -59,7 +59,7 @@ pub(super) fn whole_years(series: &Series) -> Result<Vec<i32>> {
         if count as i32 == last.0 - first.0 + 1 {
             whole.push(year);
         } else if count > 48 {
-            note(format_args!(
+            series.reporter.note(format_args!(
                 "{year} gets no EPW file, since only {count} of its hours are there"
             ));
         }
@@ -314,7 +314,7 @@ pub(super) fn write(
     })?;
     if utc_offset.is_none() {
         let offsets = offsets.iter().map(|offset| format!("UTC{offset:+}")).join(" or ");
-        note(format_args!(
+        table.series.reporter.note(format_args!(
             "local time is {offsets}, the legal standard time; for another, set --utc-offset"
         ));
     }

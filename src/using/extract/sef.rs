@@ -9,7 +9,6 @@ use super::{Placed, Table, header_text, table::Group};
 use crate::{
     catalog::Variable,
     disk::{Kind, is_marked},
-    progress::note,
     store::ATTRIBUTION,
 };
 
@@ -64,7 +63,10 @@ pub(super) fn write(
     save: impl Fn(&str, &str) -> Result<()> + Sync,
 ) -> Result<()> {
     if table.sites.iter().any(|placed| placed.site.elevation.is_some()) {
-        note("the values are for the cells' heights, which are not known, so Alt is NA");
+        table
+            .series
+            .reporter
+            .note("the values are for the cells' heights, which are not known, so Alt is NA");
     }
     let series = table.series;
     let stamps = series

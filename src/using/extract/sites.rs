@@ -10,7 +10,7 @@ use regex::Regex;
 
 use crate::{
     grid::{Point, wrap_typed_longitude},
-    progress::note,
+    progress::Reporter,
 };
 
 const MAX_SITES: usize = 1_000_000;
@@ -214,7 +214,7 @@ fn rows_of(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<String
         .filter_ok(|row| !row.iter().all(str::is_empty))
 }
 
-fn parse(text: &str) -> Result<Vec<Site>> {
+fn parse(text: &str, reporter: &Reporter) -> Result<Vec<Site>> {
     let mut headers = Vec::new();
     for delimiter in *b",;\t|" {
         let start: String = text.split_inclusive('\n').take(MAX_TITLE_LINES).collect();
@@ -243,10 +243,16 @@ fn parse(text: &str) -> Result<Vec<Site>> {
     };
     let text = without_spaces_before_quotes(text, delimiter)?;
     check_last_quote(&text, delimiter)?;
-    parse_rows(&columns?, &text, delimiter, index + 1)
+    parse_rows(&columns?, &text, delimiter, index + 1, reporter)
 }
 
-fn parse_rows(columns: &Columns, text: &str, delimiter: u8, first_row: usize) -> Result<Vec<Site>> {
+fn parse_rows(
+    columns: &Columns,
+    text: &str,
+    delimiter: u8,
+    first_row: usize,
+    reporter: &Reporter,
+) -> Result<Vec<Site>> {
     let rows = || rows_of(text, delimiter).skip(first_row);
     let has_points =
         rows().flatten().any(|row| row.get(columns.lat).is_some_and(|lat| lat.contains('.')));
@@ -274,13 +280,17 @@ fn parse_rows(columns: &Columns, text: &str, delimiter: u8, first_row: usize) ->
     }
     ensure!(!sites.is_empty(), "it has a header but no sites; add a row for each");
     if columns.id.is_none() {
-        note("the sites file has no column id or name, so the sites are numbered from 1");
+        reporter.note("the sites file has no column id or name, so the sites are numbered from 1");
     }
     Ok(sites)
 }
 
 /// Text that is not Unicode is taken for Windows-1252, unless `encoding` names another.
-pub(crate) fn read_sites(path: &Path, encoding: Option<&'static Encoding>) -> Result<Vec<Site>> {
+pub(crate) fn read_sites(
+    path: &Path,
+    encoding: Option<&'static Encoding>,
+    reporter: &Reporter,
+) -> Result<Vec<Site>> {
     let read = || {
         let mut bytes = Vec::new();
         std::io::Read::read_to_end(
@@ -296,10 +306,10 @@ pub(crate) fn read_sites(path: &Path, encoding: Option<&'static Encoding>) -> Re
         // A byte order mark overrules both.
         let (text, used, is_malformed) = encoding.unwrap_or(usual).decode(&bytes);
         ensure!(!is_malformed, "it is not {} text; name its encoding with --encoding", used.name());
-        let sites = parse(&text)?;
+        let sites = parse(&text, reporter)?;
         let touched = sites.iter().find(|site| !site.id.is_ascii());
         if let Some(site) = touched.filter(|_| used == WINDOWS_1252 && encoding.is_none()) {
-            note(format_args!(
+            reporter.note(format_args!(
                 "{} is not Unicode, and was read as Windows-1252; if the id {:?} looks wrong, set --encoding",
                 path.display(),
                 site.id

@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use super::Placed;
 use crate::{
     pool::for_each_ordered,
-    progress::Meter,
     store::{Reader, split},
     using::series::{Part, Series},
 };
@@ -91,7 +90,8 @@ impl<'a> Table<'a> {
             std::fs::create_dir_all(scratch).and_then(|()| tempfile::tempfile_in(scratch));
         let mut file = created.with_context(failed)?;
         let (mut blocks, mut offset) = (Vec::new(), 0);
-        let meter = Meter::new("reading sites", series.hours.len() * series.variables.len());
+        let meter =
+            series.reporter.meter("reading sites", series.hours.len() * series.variables.len());
         let parts =
             series.variables.iter().enumerate().flat_map(|(index, variable)| {
                 series.parts(variable).map(move |part| (index, part))
@@ -138,7 +138,7 @@ impl<'a> Table<'a> {
         let wanted = (LEAST_GROUP_ROWS / hours).max(self.sites.len().div_ceil(WANTED_GROUPS));
         let size = wanted.min(MOST_GROUP_ROWS / hours).max(1);
         let groups = split(&(0..self.sites.len()), size);
-        let meter = Meter::new("writing sites", groups.len());
+        let meter = self.series.reporter.meter("writing sites", groups.len());
         let job_bytes = size * hours * (64 + 24 * self.series.variables.len());
         for_each_ordered(
             groups,

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::{Map, Scale, canvas::Rgb, heading, period, pretty_units, scale::SHADES};
-use crate::{progress::Meter, store::Totals, using::series::Series};
+use crate::{store::Totals, using::series::Series};
 
 /// Over a month of hours.
 const MAX_FRAMES: usize = 1000;
@@ -74,7 +74,7 @@ pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -
         gif::Encoder::new(out, sized.width, sized.height, palette.colours.as_flattened())?;
     encoder.set_repeat(gif::Repeat::Infinite)?;
     encoder.write_raw_extension(gif::Extension::Comment.into(), &[super::MARK.as_bytes()])?;
-    let meter = Meter::new("drawing", frames);
+    let meter = series.reporter.meter("drawing", frames);
     series.for_each_slab(variable, |first, slab| {
         let maps =
             slab.as_slice().unwrap_or_default().par_chunks(series.window.cells()).enumerate();

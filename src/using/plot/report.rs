@@ -14,6 +14,7 @@ use crate::{
     calendar::{Hour, describe_months},
     catalog::{Kind, Variable},
     disk,
+    progress::Reporter,
     store::{ATTRIBUTION, CITATION, Contents, Totals},
     using::{
         mean::Mean,
@@ -196,7 +197,7 @@ fn provenance(file: &Contents) -> String {
 }
 
 /// The page, and the verdict that it shows.
-pub(crate) fn report(file: &Contents) -> Result<(String, Verdict)> {
+pub(crate) fn report(file: &Contents, reporter: &Reporter) -> Result<(String, Verdict)> {
     let blank = Means {
         by_cell: vec![Mean::default(); file.grid.cells()],
         by_hour: vec![f32::NAN; file.hours.len()],
@@ -213,6 +214,7 @@ pub(crate) fn report(file: &Contents) -> Result<(String, Verdict)> {
                 .zip(maps)
                 .for_each(|(mean, map)| *mean = domain_mean(variable, map));
         }),
+        reporter,
     )?;
 
     let map = Map::new(file.grid);
