@@ -175,7 +175,12 @@ fn run() -> Result<()> {
 pub fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
     let advice = error.downcast_ref().map(|Lacking { path, record, variables, .. }| {
-        format!("; ask for less, or add them with:\n  {}", command_adding(path, record, variables))
+        if variables.iter().all(|variable| record.settings.variables.contains(variable)) {
+            return "; another tool has cut them out, so ask for less, or give the whole file"
+                .into();
+        }
+        let command = command_adding(path, record, variables);
+        format!("; ask for less, or add them to the files in output/ with:\n  {command}")
     });
     let _ = writeln!(io::stderr(), "error: {error:#}{}", advice.unwrap_or_default());
     ExitCode::FAILURE

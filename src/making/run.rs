@@ -15,7 +15,7 @@ use crate::{
     disk::{self, Draft, Output},
     making::{
         convert::{BadInput, Defect, convert_to_draft},
-        plan::{Attempt, Inventory, MonthState, Plan, Work, WorkDir},
+        plan::{Attempt, Inventory, MonthState, Obstacle, Plan, Work, WorkDir},
     },
     progress::Reporter,
     store::NETCDF,
@@ -154,14 +154,22 @@ impl<'a> Runner<'a> {
     /// Does every task on this machine, fetching each next month meanwhile.
     pub(crate) fn all_tasks(&self) -> Result<()> {
         let months = self.plan.months();
-        // One refusal for files that are in the way, not one a month.
-        months.iter().try_for_each(|&month| self.finished_file(month).map(drop))?;
+        // One refusal for files with other settings, not one a month.
+        let has_other_settings = |&&month: &&Month| {
+            matches!(self.inventory.month(month), MonthState::Blocked(Obstacle::OtherSettings(_)))
+        };
+        if let Some(&month) = months.iter().find(has_other_settings) {
+            self.finished_file(month)?;
+        }
         self.for_each_month(&months, "make", |index, month| {
             if self.plan.servers().is_empty() || self.is_done(month) {
                 return self.task(month, false);
             }
             // This month's own files come first, to keep the number of connections down.
-            self.attempt(Work::Task(month), || self.supply.open(month, None))?;
+            self.attempt(Work::Task(month), || {
+                self.finished_file(month)?;
+                self.supply.open(month, None)
+            })?;
             thread::scope(|scope| {
                 if let Some(&next) = months[index + 1..].iter().find(|&&next| !self.is_done(next)) {
                     // The next month's own task meets any error again, and reports it.

@@ -8,7 +8,6 @@ use super::{Plan, WorkDir, shell_word};
 use crate::{
     calendar::{Month, runs, select_months, span},
     catalog::{self, Variable},
-    disk,
     grid::Area,
     making::fetch::DEFAULT_SOURCE,
     store::{Record, Settings},
@@ -77,18 +76,18 @@ impl Plan {
 
 /// What makes a file again with more variables: in its work directory, if it still lies in one.
 pub(crate) fn command_adding(path: &Path, record: &Record, more: &[&'static Variable]) -> String {
-    let in_its_place = || {
-        let dir =
-            WorkDir::open(disk::folder_of(disk::folder_of(&path.canonicalize().ok()?))).ok()?;
-        let plan = Plan::load(&dir).ok()?;
-        let planned = plan.months();
-        let is_its_plan = record.settings.is_part_of(&plan.settings)
-            && record.month_list().iter().all(|month| planned.contains(month));
-        is_its_plan.then(|| plan.command(&dir, record, &[&plan.settings.variables, more].concat()))
-    };
-    in_its_place().unwrap_or_else(|| {
-        let gaps = (!record.gaps().is_empty()).then_some("--allow-gaps".into());
-        let flags = settings_flags(record, more).into_iter().chain(gaps).join(" ");
-        format!("rea6 plan {} {flags}", month_flags(&record.month_list()))
-    })
+    let dir =
+        path.canonicalize().ok().and_then(|path| WorkDir::open(path.parent()?.parent()?).ok());
+    let planned = dir.and_then(|dir| Some((Plan::load(&dir).ok()?, dir)));
+    let months = record.month_list();
+    if let Some((plan, dir)) = &planned
+        && record.settings.is_part_of(&plan.settings)
+        && months.iter().all(|month| plan.months().contains(month))
+    {
+        return plan.command(dir, record, &[&plan.settings.variables, more].concat());
+    }
+    let gaps = (!record.gaps().is_empty()).then_some("--allow-gaps".into());
+    let flags = settings_flags(record, more).into_iter().chain(gaps).join(" ");
+    let words = format!("plan {} {flags}", month_flags(&months));
+    planned.map_or_else(|| format!("rea6 {words}"), |(_, dir)| dir.command(&words))
 }

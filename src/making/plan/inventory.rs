@@ -52,7 +52,7 @@ impl Finished {
             let next_step = if is_disk_error(&error) {
                 "check the disk and your access to it"
             } else {
-                "if it is a damaged file of rea6's, --force makes it again"
+                "move it away to have it made again. --force would replace other files too"
             };
             Obstacle::Unusable(format!("{} is in the way: {error:#}; {next_step}", path.display()))
         })?;
