@@ -121,6 +121,7 @@ def test_sites_as_people_save_them(rea6, years, content):
         ('id,lat,lon,note\na,52.1,5.1,"old\nb,52.2,5.2,new\n', "line 2: a quote is not closed"),
         ('id;lat;lon;note\ra;52.1;5.1;"old\rb;52.2;5.2;new"\rc;52.1;5.3;\r', "quote is not closed"),
         ('id,lat,lon\n"a,52.1,5.1\nb,52.2,5.2\n"c",52.1,5.3\n', "line 2: a quote is not closed"),
+        ('id,lat,lon\n"a,52.1,5.18\n"b",52.0,5.3\n', "line 2: a quote is not closed"),
         ('"My sites\n' + CLEAN, "line 1: a quote is not closed"),
     ],
 )

@@ -13,7 +13,7 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
         (?: (?<first_mark> [-/.]) (?<month> \d\d?)
         (?: (?<second_mark> [-/.]) (?<day> \d\d?)
         (?: (?: T | \x20+) (?<hour> \d\d?) (?: :(?<minute> \d\d?) (?: :(?<second> \d\d?) (?: \.0*)? )? )?
-            (?: \x20* (?: UTC | GMT)? (?<sign> [-+]) (?<offset_hours> [01]?\d) (?: :?(?<offset_minutes> [0-5]\d))? )?
+            (?: \x20* (?: UTC | GMT)? (?<sign> [-+\x20]) (?<offset_hours> 0?\d | 1[0-4]) (?: :?(?<offset_minutes> [0-5]\d))? )?
         )? )? )?
         \x20* (?: Z | UTC | GMT)? $";
     Regex::new(pattern).expect("the pattern is valid")
@@ -44,6 +44,11 @@ pub(crate) fn parse_period(text: &str) -> Result<RangeInclusive<Hour>, Error> {
     let has = |name| parts.name(name).is_some();
     if has("day") && parts["first_mark"] != parts["second_mark"] {
         return Err(Error::MixedSeparators(text.into()));
+    }
+    // `12-14` is more likely a range of hours than an offset.
+    let is_short_offset = has("sign") && !has("minute") && !has("offset_minutes");
+    if is_short_offset || parts.name("sign").is_some_and(|sign| sign.as_str() == " ") {
+        return Err(invalid());
     }
     let time = utc_of(&parts).ok_or_else(invalid)?;
     let start = Hour::at(time).ok_or_else(invalid)?;
@@ -90,6 +95,9 @@ mod tests {
             "2018-06-01-08",
             "2016-2018",
             "18-06-21",
+            "2018-01-06 12-14",
+            "2018-01-06T06:00-18:00",
+            "2018-01-06 06:00 09:00",
         ] {
             assert!(parse_period(text).is_err(), "{text}");
         }

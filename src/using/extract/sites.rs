@@ -261,8 +261,8 @@ fn parse_rows(
         let row = row?;
         let line = line_of(&row);
         // Two stray quotes close each other, and hide the sites between them.
-        let below = row.iter().filter_map(|cell| Some(cell.split_once(['\n', '\r'])?.1));
-        let mut hidden = below.flat_map(|lines| rows_of(lines, delimiter).flatten());
+        let long_cells = row.iter().filter(|cell| cell.contains(['\n', '\r']));
+        let mut hidden = long_cells.flat_map(|lines| rows_of(lines, delimiter).flatten());
         ensure!(!hidden.any(|row| columns.has_place(&row)), "line {line}: {UNCLOSED_QUOTE}");
         ensure!(
             delimiter != b',' || !columns.is_ambiguous(&row, has_points),
