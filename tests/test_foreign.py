@@ -120,6 +120,21 @@ def test_other_types(rea6, month, tmp_path, encoding, form):
     assert_allclose(extracted(rea6, tmp_path / "t.nc")["T"], dataset["T"][:, 4, 4], atol=0.101)
 
 
+def test_a_classic_file_that_is_cut_off(rea6, month, tmp_path):
+    load(month).drop_encoding().to_netcdf(path := tmp_path / "t.nc", format="NETCDF3_64BIT")
+    path.write_bytes(path.read_bytes()[:-5000])
+    assert "cut off" in rea6.fails("extract", path, *AT)
+
+
+def test_chunks_that_were_never_written(rea6, month):
+    with netCDF4.Dataset(month, "r+") as file:
+        file.renameVariable("T", "old")
+        shape = {"dimensions": file["old"].dimensions, "chunksizes": file["old"].chunking()}
+        sparse = file.createVariable("T", "f4", fill_value=np.nan, **shape)
+        sparse.units, sparse[48:] = "degC", file["old"][48:]
+    assert_reads_as_netcdf_does(rea6, month)
+
+
 def test_big_endian_floats(rea6, month, tmp_path):
     with netCDF4.Dataset(month, "r+") as file:
         file.renameVariable("T", "old")
@@ -138,6 +153,7 @@ def test_big_endian_floats(rea6, month, tmp_path):
         "hours since 1995-01-01T01:00:00+01:00",
         "Hour since 1995-1-1 0:0:0 -06:00",
         "minutes since 2018-01-31 23:30",
+        "hours since 2018-1-1 0:0:0 0:00",
         "days since 1900-01-01",
     ],
 )

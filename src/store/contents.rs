@@ -13,6 +13,7 @@ use super::{
 use crate::{
     calendar::Hour,
     catalog::{VARIABLES, Variable},
+    disk,
     grid::{Axis, Grid, Point, wrap_longitude},
 };
 
@@ -63,6 +64,7 @@ impl Contents {
     }
 
     fn from_file(path: &Path, file: &netcdf::File) -> Result<Self> {
+        check_classic_length(path, file)?;
         let record = Record::parse(|name| text(file.attribute(name)))?;
         let mapping = variable(file, GRID_MAPPING)?;
         let number = |name| cf::numbers(&mapping, name).ok()?.first().copied();
@@ -111,6 +113,18 @@ impl Contents {
         let first = fits.take_while(|&fits| fits).count();
         Ok((first < cells).then(|| (first / self.grid.x.len, first % self.grid.x.len)))
     }
+}
+
+/// netCDF gives zeros for whatever lies past the end of a classic file.
+fn check_classic_length(path: &Path, file: &netcdf::File) -> Result<()> {
+    if !disk::ends_of(&std::fs::File::open(path)?, 3)?[0].starts_with(b"CDF") {
+        return Ok(());
+    }
+    let texts = file.attributes().filter_map(|attribute| text(Some(attribute)));
+    let data = file.variables().map(|variable| variable.len() * variable.vartype().size());
+    let least: usize = texts.map(|text| text.len()).chain(data).sum();
+    ensure!(path.metadata()?.len() >= least as u64, "it is cut off");
+    Ok(())
 }
 
 fn read_axis(file: &netcdf::File, name: &str, recorded: &Axis) -> Result<Axis> {

@@ -99,7 +99,11 @@ impl<'a> Reader<'a> {
             return Ok(None);
         };
         let read = || dataset.read_chunk(origin, 8 * self.layout.values() + 1024);
-        Ok(timed("read HDF5", Runs::Alone, read)?.map(|stored| (stored, filters)))
+        match timed("read HDF5", Runs::Alone, read) {
+            // Other tools leave out chunks that hold only the fill value. netCDF can tell.
+            Err(error) if !hdf5::is_disk_error(&error) && self.totals().is_none() => Ok(None),
+            stored => Ok(stored?.map(|stored| (stored, filters))),
+        }
     }
 
     /// A chunk of a variable that [is as written](Self::is_as_written), for a copy.
