@@ -85,7 +85,9 @@ def visible(path):
     if path.suffix == ".nc":
         return {"": load(path)["T"].values.tobytes()}
     files = {str(file.relative_to(path)): file for file in [path, *path.rglob("*")]}
-    shown = {name: f for name, f in files.items() if f.is_file() and not re.search(r"^\.\w", name)}
+    shown = {
+        name: f for name, f in files.items() if f.is_file() and not re.search(r"(^|/)\.\w", name)
+    }
     # Zarr's shards hold their chunks in any order.
     return {n: f.stat().st_size if "/c/" in n else f.read_bytes() for n, f in shown.items()}
 

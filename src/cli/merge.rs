@@ -37,7 +37,9 @@ pub(super) fn merge_and_tell(
     made: Result<()>,
 ) -> Result<()> {
     let Merged { files, joined, complete } = merge(dir, plan, options, &reporter());
-    files.iter().try_for_each(|path| say!("{}", WorkDir::shown(path)))?;
+    // The path would end up inside an output that goes to standard output.
+    let mut files = files.iter().filter(|path| !crate::disk::is_stream(path));
+    files.try_for_each(|path| say!("{}", WorkDir::shown(path)))?;
     match (joined, made.and(complete)) {
         (Err(joining), Err(making)) => bail!("{joining:#}\n{making:#}"),
         (joined, made) => joined.and(made),

@@ -30,10 +30,10 @@ impl Args {
         );
         let (page, verdict) = report(&Contents::read(&self.file)?, &reporter())?;
         output.write(page)?;
-        Ok(say!(
-            "Wrote {}. The file {} verification.",
-            self.output.display(),
-            if verdict.passed { "passes" } else { "FAILS" }
-        )?)
+        if output.is_stream() {
+            return Ok(());
+        }
+        let word = if verdict.passed { "passes" } else { "FAILS" };
+        say!("Wrote {}. The file {word} verification.", self.output.display())
     }
 }

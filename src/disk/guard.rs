@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use rustix::io::Errno;
 
-use super::{Draft, cannot_write, ends_of, entries};
+use super::{Draft, cannot_write, ends_of, entries, unless_reader_left};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -77,6 +77,11 @@ fn is_descriptor(path: &Path) -> bool {
         .any(|name| path.starts_with(name))
 }
 
+/// Whether the path is written to, where any other would be replaced.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    is_descriptor(path) || is_device_or_pipe(path)
+}
+
 /// A place that may be written.
 #[derive(Clone)]
 pub(crate) struct Output {
@@ -91,12 +96,12 @@ impl Output {
     /// of this kind.
     pub(crate) fn new(path: &Path, kind: &'static Kind, inputs: &[PathBuf]) -> Result<Self> {
         // A descriptor's link leads to no path if it is a pipe.
-        let resolved = if is_descriptor(path) || is_device_or_pipe(path) {
+        let resolved = if is_stream(path) {
             path.into()
         } else {
             resolve(path).with_context(|| cannot_write(path))?
         };
-        let is_stream = is_descriptor(&resolved) || is_device_or_pipe(&resolved);
+        let is_stream = is_stream(&resolved);
         let output = Self { path: resolved, kind: Some(kind), is_stream };
         let is_inside = |input: &&PathBuf| {
             input.canonicalize().is_ok_and(|input| input.starts_with(&output.path))
@@ -172,7 +177,7 @@ impl Output {
     pub(crate) fn write_with(&self, write: impl FnOnce(File) -> Result<()>) -> Result<()> {
         let failed = || cannot_write(&self.path);
         if self.is_stream {
-            return write(self.open_stream()?).with_context(failed);
+            return write(self.open_stream()?).or_else(unless_reader_left).with_context(failed);
         }
         let draft = Draft::new(self)?;
         let file = draft.create()?;

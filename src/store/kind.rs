@@ -9,7 +9,7 @@ use super::{
     Record,
     cf::text,
     hdf5,
-    schema::{GLOBAL_ATTRIBUTES, GRID_MAPPING, variable_names},
+    schema::{GLOBAL_ATTRIBUTES, TIME_LONG_NAME, describe, variable_names},
 };
 use crate::disk::{self, Kind};
 
@@ -20,12 +20,23 @@ const HDF5_SIGNATURE: &[u8] = b"\x89HDF";
 const TOOL_STAMPS: [&str; 5] =
     ["CDI", "CDO", "NCO", "nco_openmp_thread_number", "cdo_openmp_thread_number"];
 
+/// Attributes that say how values are stored, and so mean nothing once those are replaced.
+const ENCODING: [&str; 7] = [
+    "_FillValue",
+    "_Unsigned",
+    "missing_value",
+    "scale_factor",
+    "add_offset",
+    "quantization",
+    "quantization_nsb",
+];
+
 fn recognise(path: &Path) -> Result<bool> {
     let file = match hdf5::open_netcdf(path) {
         Ok(file) => file,
         Err(error) if hdf5::is_disk_error(&error) => return Err(error),
         // A damaged file, which is only good for making again.
-        Err(_) => return disk::is_marked(path, HDF5_SIGNATURE, GRID_MAPPING),
+        Err(_) => return disk::is_marked(path, HDF5_SIGNATURE, TIME_LONG_NAME),
     };
     let attribute = |name: &str| text(file.attribute(name));
     if !Record::is_present(attribute) {
@@ -44,9 +55,19 @@ fn recognise(path: &Path) -> Result<bool> {
         .filter(|name| !name.starts_with("rea6_"))
         .filter(|name| ![&GLOBAL_ATTRIBUTES[..], &TOOL_STAMPS].concat().contains(&name.as_str()))
         .map(|name| format!("the attribute {name}"));
+    let notes = record.settings.variables.iter().flat_map(|variable| {
+        let own = describe(variable).map(|(name, _)| name);
+        let stored = file.variable(variable.name);
+        let names =
+            stored.iter().flat_map(|stored| stored.attributes().map(|it| it.name().to_owned()));
+        names
+            .filter(|name| !own.contains(&name.as_str()) && !ENCODING.contains(&name.as_str()))
+            .map(|name| format!("the attribute {name} of {variable}"))
+            .collect_vec()
+    });
     let groups = file.groups().into_iter().flatten();
     let groups = groups.map(|group| format!("the group {}", group.name()));
-    let added = variables.chain(attributes).chain(groups).join(", ");
+    let added = variables.chain(attributes).chain(notes).chain(groups).join(", ");
     ensure!(added.is_empty(), "someone has added {added}, which would be lost");
     Ok(true)
 }

@@ -21,6 +21,7 @@ pub(crate) const GRID_MAPPING: &str = "rotated_pole";
 /// The attributes of the grid mapping that hold the pole's latitude and longitude.
 pub(super) const POLE: [&str; 2] = ["grid_north_pole_latitude", "grid_north_pole_longitude"];
 pub(super) const DIMENSIONS: [&str; 3] = ["time", "y", "x"];
+pub(super) const TIME_LONG_NAME: &str = "time (UTC)";
 const QUANTIZATION: &str = "quantization_info";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -54,7 +55,7 @@ pub(crate) const COORDINATES: [(&str, &[&str], Text<'_>); 5] = [
         &["time"],
         &[
             ("standard_name", "time"),
-            ("long_name", "time (UTC)"),
+            ("long_name", TIME_LONG_NAME),
             ("units", TIME_UNITS),
             ("calendar", "standard"),
             ("axis", "T"),
@@ -122,6 +123,7 @@ fn put_text(variable: &mut VariableMut<'_>, attributes: Text<'_>) -> Result<()> 
 
 /// Creates a file that lacks only its chunks and its record.
 pub(super) fn define(path: &Path, settings: &Settings, grid: &Grid, hours: &[Hour]) -> Result<()> {
+    super::hdf5::silence();
     let mut file = netcdf::create(path)?;
     file.add_unlimited_dimension("time")?;
     file.add_dimension("y", grid.y.len)?;

@@ -23,8 +23,10 @@ use crate::{
     using::series::Series,
 };
 
-pub(super) const KIND: Kind =
-    Kind::file("a Parquet table", |path| is_marked(path, b"PAR1", "rea6_version"));
+pub(super) const KIND: Kind = Kind::file("a Parquet table", |path| {
+    // pandas and Arrow keep the metadata when they write a changed table, but sign it themselves.
+    Ok(is_marked(path, b"PAR1", "rea6_version")? && is_marked(path, b"PAR1", "parquet-rs")?)
+});
 
 /// Few enough to stay in the cache.
 const BATCH_ROWS: usize = 512;
