@@ -28,18 +28,22 @@ mod verify;
 mod words;
 
 use std::{
+    ffi::OsString,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
 };
 
 use anyhow::{Context, Result, ensure};
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, builder::RangedU64ValueParser};
-pub use process::prepare_process;
+use clap::{
+    CommandFactory, FromArgMatches, Parser, Subcommand,
+    builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser},
+};
 use terminal::reporter;
 
 use crate::{
     making::plan::{Plan, WorkDir, command_adding},
+    pool,
     resources::{MAX_THREADS, Resources},
     timings,
     using::series::Lacking,
@@ -107,6 +111,19 @@ fn count_up_to(most: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most as u64)
 }
 
+/// Parses the name of one of an enum's variants, which help and completions list.
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames
+        + std::str::FromStr<Err = strum::ParseError>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}
+
 /// The flag by which a job script says which plan it was written for.
 #[derive(clap::Args, Default)]
 struct PlanId {
@@ -139,12 +156,15 @@ impl Global {
     }
 }
 
-fn run() -> Result<()> {
-    let words = words::join_number_lists(&std::env::args_os().collect::<Vec<_>>());
-    let matches = Cli::command().get_matches_from(words);
+/// Runs one command, given as the words of its command line, the program's name first.
+///
+/// Results go to standard output and notes to standard error, as they do for `rea6` itself.
+pub fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<()> {
+    let words = words::join_number_lists(&words.into_iter().map(Into::into).collect::<Vec<_>>());
+    let matches = Cli::command().try_get_matches_from(words)?;
     let Cli { command, global } = Cli::from_arg_matches(&matches)?;
-    process::exit_cleanly_on_signals()?;
-    rayon::ThreadPoolBuilder::new().num_threads(global.resources()?.threads).build_global()?;
+    // A process has one pool, so a later command keeps the first one's threads.
+    let _ = rayon::ThreadPoolBuilder::new().num_threads(global.resources()?.threads).build_global();
     let flags = matches.subcommand().map_or(&matches, |(_, flags)| flags);
     match command {
         Command::Plan(args) => args.run(&global, flags),
@@ -173,7 +193,11 @@ fn run() -> Result<()> {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Err(error) = run() else { return ExitCode::SUCCESS };
+    let ended = process::end_cleanly().and_then(|()| pool::catch(|| run(std::env::args_os()))?);
+    let Err(error) = ended else { return ExitCode::SUCCESS };
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        usage.exit();
+    }
     let advice = error.downcast_ref().map(|Lacking { path, record, variables, .. }| {
         if variables.iter().all(|variable| record.settings.variables.contains(variable)) {
             return "; another tool has cut them out, so ask for less, or give the whole file"

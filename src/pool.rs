@@ -4,13 +4,34 @@
 
 use std::{
     collections::VecDeque,
+    panic::{self, AssertUnwindSafe},
     sync::mpsc::{Receiver, sync_channel},
 };
 
+use anyhow::{Result, anyhow, ensure};
+
 const BYTES_UNDER_WAY: usize = 256 << 20;
 
+/// Turns a panic in `work`, or in any job that it waits for, into an error.
+pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let owned = payload.downcast_ref::<String>().map(String::as_str);
+        let message = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        anyhow!("rea6 has a bug ({message}); please report it, with the command")
+    })
+}
+
+/// Refuses to wait on one of the pool's own threads, where the jobs might never get their turn.
+pub(crate) fn check_outside() -> Result<()> {
+    ensure!(
+        rayon::current_thread_index().is_none(),
+        "this waits for rayon's pool, so call it from a thread outside the pool"
+    );
+    Ok(())
+}
+
 /// Jobs that run in parallel and are collected in the order in which they were pushed.
-pub(crate) struct Ordered<T>(VecDeque<Receiver<T>>);
+pub(crate) struct Ordered<T>(VecDeque<Receiver<Result<T>>>);
 
 impl<T: Send> Ordered<T> {
     pub(crate) fn new() -> Self {
@@ -25,7 +46,7 @@ impl<T: Send> Ordered<T> {
         let (sender, receiver) = sync_channel(1);
         self.0.push_back(receiver);
         // After an error nobody waits for the result.
-        move || drop(sender.send(job()))
+        move || drop(sender.send(catch(job)))
     }
 
     pub(crate) fn push(&mut self, job: impl FnOnce() -> T + Send + 'static)
@@ -35,21 +56,21 @@ impl<T: Send> Ordered<T> {
         rayon::spawn_fifo(self.enlist(job));
     }
 
-    /// Waits for the oldest job.
-    pub(crate) fn pop(&mut self) -> Option<T> {
-        self.0.pop_front().map(|result| result.recv().expect("a job ends by sending its result"))
+    /// Waits for the oldest job. An error if it panicked.
+    pub(crate) fn pop(&mut self) -> Option<Result<T>> {
+        self.0.pop_front().map(|result| result.recv()?)
     }
 }
 
 /// Runs `work` on each item in parallel and `sink` on each result in order.
 ///
 /// `job_bytes` is the memory that one item takes, which limits how many are under way.
-pub(crate) fn for_each_ordered<I: Send, T: Send, E>(
+pub(crate) fn for_each_ordered<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     job_bytes: usize,
     work: impl Fn(I) -> T + Sync,
-    mut sink: impl FnMut(T) -> Result<(), E>,
-) -> Result<(), E> {
+    mut sink: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
     let ahead = (BYTES_UNDER_WAY / job_bytes.max(1)).clamp(2, 2 * rayon::current_num_threads() + 2);
     let (mut items, work) = (items.into_iter().fuse(), &work);
     rayon::in_place_scope_fifo(|scope| {
@@ -60,9 +81,28 @@ pub(crate) fn for_each_ordered<I: Send, T: Send, E>(
                 scope.spawn_fifo(|_| job());
             }
             match jobs.pop() {
-                Some(result) => sink(result)?,
+                Some(result) => sink(result?)?,
                 None => return Ok(()),
             }
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use rayon::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_in_a_job_becomes_an_error() {
+        let work = |item: u32| assert!(item != 3, "three");
+        let mut jobs = Ordered::new();
+        jobs.push(move || work(3));
+        jobs.push(move || work(4));
+        assert!(jobs.pop().unwrap().unwrap_err().to_string().contains("three"));
+        assert!(jobs.pop().unwrap().is_ok());
+        assert!(for_each_ordered(0..9, 1, work, Ok).is_err());
+        assert!(catch(|| (0..9).into_par_iter().for_each(work)).is_err());
+    }
 }

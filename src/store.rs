@@ -18,7 +18,7 @@ mod writer;
 
 pub(crate) use codec::{Chunk, encode, round_bits};
 pub(crate) use contents::Contents;
-pub(crate) use hdf5::{configure, is_disk_error, versions};
+pub(crate) use hdf5::{is_disk_error, versions};
 pub(crate) use kind::NETCDF;
 pub(crate) use layout::{ChunkOrigin, Layout, split};
 pub(crate) use reader::Reader;

@@ -6,8 +6,10 @@ import stat
 import subprocess
 
 import netCDF4
+import pyarrow.parquet as pq
 import pytest
 import xarray as xr
+import zarr
 from judges import load
 
 AT = ["--at", "52.10,5.18"]
@@ -81,6 +83,13 @@ def test_standard_output_by_name_is_appended_to(made):
     assert log.read_text() == "mine\n" + made(*FILES["a.csv"]).stdout
 
 
+@pytest.mark.parametrize("name", ["a.html", "a.nc"])
+def test_no_message_ends_up_in_an_output_on_standard_output(made, name):
+    piped = made.start(*FILES[name], "-o", "/dev/stdout", text=False).communicate()[0]
+    made(*FILES[name], "-o", name)
+    assert len(piped) == (made.folder / name).stat().st_size
+
+
 def test_months_are_not_cleaned_up_after_a_merge_to_a_device(made):
     assert "device" in made.fails("merge", "--cleanup", "-o", "/dev/null")
     assert (made.folder / MONTH).exists()
@@ -123,6 +132,16 @@ def test_a_column_that_was_added_to_a_table_is_not_lost(made):
     assert "column load" in made.fails(*FILES["a.csv"], "-o", "a.csv")
 
 
+def test_what_python_added_to_parquet_or_zarr_is_not_lost(made):
+    made(*FILES["a.parquet"], "-o", "a.parquet")
+    table = pq.read_table(path := made.folder / "a.parquet")
+    pq.write_table(table.append_column("load", table["T"]), path)
+    assert "in the way" in made.fails(*FILES["a.parquet"], "-o", "a.parquet")
+    made(*FOLDERS["zarr"], "-o", "t")
+    zarr.open_group(made.folder / "t").attrs["mine"] = 1
+    assert "attribute mine" in made.fails(*FOLDERS["zarr"], "-o", "t")
+
+
 def test_files_in_a_folder_pass_the_guard_one_by_one(made, tmp_path):
     command = ["extract", MERGED, *AT, "--at", "52.2,5.2", "--format", "sef", "-o", "sef"]
     made(*command)
@@ -141,6 +160,7 @@ ADDITIONS = {
     "variable DNI": lambda file: file.createVariable("DNI", "f4", ("time", "y", "x")),
     "variable mask": lambda file: file.createVariable("mask", "i1", ("y", "x")),
     "attribute project": lambda file: file.setncattr("project", "mine"),
+    "attribute note of T": lambda file: file["T"].setncattr("note", "mine"),
     "group notes": lambda file: file.createGroup("notes"),
 }
 
@@ -167,7 +187,7 @@ def test_a_month_file_with_an_addition_is_neither_replaced_nor_cleaned_up(made):
 
 def test_a_damaged_file_can_be_made_again(made):
     for path, command in [(MONTH, ["task", 1]), (MERGED, ["merge"])]:
-        os.truncate(made.folder / path, 9000)
+        os.truncate(made.folder / path, 90_000)
         made(*command, "--force")
     made("verify", MERGED)
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    count_up_to,
+    count_up_to, one_of,
     select::{AreaArgs, SeriesArgs, extension},
 };
 use crate::{
@@ -34,7 +34,7 @@ pub(super) struct Args {
     #[arg(long, short, value_name = "DIR")]
     output: PathBuf,
     /// The format [default: zarr, if the output ends in .zarr]
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Format>())]
     format: Option<Format>,
     /// Replace an earlier export in the same format
     #[arg(long)]

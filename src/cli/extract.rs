@@ -1,17 +1,19 @@
 use std::path::PathBuf;
 
+use super::{
+    one_of, reporter,
+    select::{SeriesArgs, extension},
+};
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
 use encoding_rs::Encoding;
 use itertools::Itertools;
 
-use super::{
-    reporter,
-    select::{SeriesArgs, extension},
-};
-use crate::using::{
-    extract::{Format, Request, Site, extract, read_sites, widen_to_years},
-    series::Series,
+use crate::{
+    disk,
+    using::{
+        extract::{Format, Request, Site, extract, read_sites, widen_to_years},
+        series::Series,
+    },
 };
 
 /// Write hourly series for sites, as CSV, Parquet, EPW or SEF
@@ -42,7 +44,7 @@ pub(super) struct Args {
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
     /// The format [default: from the output's extension]
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Format>())]
     format: Option<Format>,
     /// Hours from UTC to an EPW file's local standard time [default: the site's legal one]
     #[arg(long, value_name = "HOURS", allow_hyphen_values = true, value_parser = clap::value_parser!(i32).range(-12..=14))]
@@ -61,7 +63,7 @@ impl Args {
         let format = match (self.format, output) {
             (Some(format), _) => format,
             (None, None) => Format::Csv,
-            (None, Some(path)) => Format::from_str(&extension(path), true)
+            (None, Some(path)) => extension(path).parse()
                 .ok()
                 .filter(|format| matches!(format, Format::Csv | Format::Parquet | Format::Epw))
                 .with_context(|| format!("{} does not end in .csv, .parquet or .epw; add --format csv, parquet, epw or sef", path.display()))?,
@@ -70,7 +72,9 @@ impl Args {
             self.utc_offset.is_none() || format == Format::Epw,
             "only EPW files are in local time; leave out --utc-offset"
         );
-        let names_one_epw = output.is_some_and(|path| extension(path) == "epw" && !path.is_dir());
+        let names_one_epw = output.is_some_and(|path| {
+            (extension(path) == "epw" && !path.is_dir()) || disk::is_stream(path)
+        });
         let is_folder = format == Format::Sef || (format == Format::Epw && !names_one_epw);
         let inputs = self.series.files.iter().chain(&self.sites).cloned().collect_vec();
         let sites = match &self.sites {

@@ -2,7 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::select::{AreaArgs, SeriesArgs};
+use super::{
+    one_of,
+    select::{AreaArgs, SeriesArgs},
+};
 use crate::{
     disk::{self, Kind, Output},
     using::fit::{Method, fit},
@@ -21,8 +24,8 @@ pub(super) struct Args {
     series: SeriesArgs,
     #[command(flatten)]
     area: AreaArgs,
-    /// The kind of transform
-    #[arg(long, default_value = "uniform", ignore_case = true)]
+    /// Quantiles to a uniform or a normal distribution, or to mean 0 and deviation 1
+    #[arg(long, default_value = "uniform", ignore_case = true, value_parser = one_of::<Method>())]
     method: Method,
     /// The seed of the sample
     #[arg(long, default_value_t = 0, value_name = "N")]

@@ -1,6 +1,6 @@
 //! What is set once for the whole process.
 
-use std::{env, ffi::c_char, panic, thread};
+use std::{ffi::c_char, thread};
 
 use anyhow::Result;
 use signal_hook::{
@@ -10,33 +10,12 @@ use signal_hook::{
 };
 
 use super::reporter;
-use crate::{
-    disk,
-    making::{bz2, grib},
-    store,
-};
+use crate::{disk, making::grib};
 
-/// Readies the environment and the C libraries. Call it before [`main`](super::main).
-///
-/// # Safety
-/// The process must have one thread.
-#[allow(unsafe_code)]
-pub unsafe fn prepare_process() {
-    // Job scripts often export a variable that is empty, meaning that it is not set.
-    let empty = env::vars_os()
-        .filter(|(name, value)| name.to_string_lossy().starts_with("COSMO_") && value.is_empty());
-    // SAFETY: the caller vouches that nothing else reads the environment.
-    unsafe {
-        empty.for_each(|(name, _)| env::remove_var(name));
-        store::configure();
-    }
+/// Has a signal, or an abort inside ecCodes, remove the drafts and end the process with a message.
+pub(super) fn end_cleanly() -> Result<()> {
     grib::on_eccodes_abort(eccodes_gave_up);
-    let report = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
-        if !bz2::is_decoding() {
-            report(panic);
-        }
-    }));
+    exit_on_signals()
 }
 
 extern "C" fn eccodes_gave_up(_assertion: *const c_char) {
@@ -45,7 +24,7 @@ extern "C" fn eccodes_gave_up(_assertion: *const c_char) {
 }
 
 /// Slurm gives 30 seconds between SIGTERM and SIGKILL, which is enough to remove drafts.
-pub(super) fn exit_cleanly_on_signals() -> Result<()> {
+fn exit_on_signals() -> Result<()> {
     // With SIGXFSZ caught, a write past the file size limit fails like one to a full disk.
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGXFSZ])?;
     thread::spawn(move || {

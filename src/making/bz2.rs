@@ -12,8 +12,8 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use piece::ends_a_stream;
 use piece::{Block, Piece};
-pub(crate) use piece::{ends_a_stream, is_decoding};
 use split::Splitter;
 
 use crate::{
@@ -81,7 +81,8 @@ impl<R: Read> Decoder<R> {
             self.pieces.push_back(piece.clone());
             self.jobs.push(move || timed("decode bzip2", Runs::OnPool, || piece.decode()));
         }
-        Ok(self.pieces.pop_front().zip(self.jobs.pop()))
+        let decoded = self.jobs.pop().transpose().map_err(io::Error::other)?;
+        Ok(self.pieces.pop_front().zip(decoded))
     }
 
     fn next_block(&mut self) -> io::Result<Option<Vec<u8>>> {

@@ -26,7 +26,7 @@ use crate::{
     disk::{Draft, Output},
     grid::{Grid, Window},
     making::grib::{Field, irregularities},
-    pool::Ordered,
+    pool::{self, Ordered},
     progress::Reporter,
     store::{InputRecord, Layout, MonthRecord, NETCDF, Record, Settings, Totals, Writer},
 };
@@ -68,6 +68,7 @@ pub(crate) fn convert_to_draft(
     output: &Output,
     reporter: &Reporter,
 ) -> Result<Draft> {
+    pool::check_outside()?;
     let needed = catalog::attributes(&settings.variables);
     let mut inputs: BTreeMap<_, _> =
         inputs.into_iter().map(|input| (input.attribute, input)).collect();
@@ -208,12 +209,12 @@ fn write_layers(
         }
         // The layer before is written while the pool works on this one.
         while jobs.len() > tiles.len() {
-            jobs.pop().map_or(Ok(()), |tile| write(tile?))?;
+            jobs.pop().map_or(Ok(()), |tile| write(tile??))?;
         }
         meter.advance(hours.len());
     }
     while let Some(tile) = jobs.pop() {
-        write(tile?)?;
+        write(tile??)?;
     }
     Ok((totals, negatives))
 }

@@ -44,20 +44,6 @@ unsafe extern "C" {
     ) -> h5::herr_t;
 }
 
-/// Sets HDF5 up for a command-line program.
-///
-/// # Safety
-/// The process must have one thread, since this changes its environment.
-pub(crate) unsafe fn configure() {
-    // SAFETY: the caller vouches for the environment, and the other call has no conditions.
-    unsafe {
-        // Locks fail on cluster file systems, and a file that has its final name never changes.
-        std::env::set_var("HDF5_USE_FILE_LOCKING", "FALSE");
-        // HDF5 crashes at exit if it could not close a file, as on a full disk.
-        h5::H5dont_atexit();
-    }
-}
-
 /// The versions of the netCDF and HDF5 libraries in use.
 pub(crate) fn versions() -> (String, String) {
     let (mut major, mut minor, mut patch) = (0, 0, 0);
@@ -73,8 +59,12 @@ pub(crate) fn versions() -> (String, String) {
 /// Stops HDF5 from printing errors, which each thread must ask for. netCDF probes by failing.
 pub(super) fn silence() {
     let _lock = LOCK.lock();
-    // SAFETY: no function is installed, so there is no data for one.
-    unsafe { h5e::H5Eset_auto2(h5e::H5E_DEFAULT, None, null_mut()) };
+    // SAFETY: the first call only sets a flag, and the second installs no function that needs data.
+    unsafe {
+        // HDF5 crashes at exit if it could not close a file, as on a full disk.
+        h5::H5dont_atexit();
+        h5e::H5Eset_auto2(h5e::H5E_DEFAULT, None, null_mut());
+    }
 }
 
 /// Whether the system failed, as opposed to the file being at fault.

@@ -25,7 +25,8 @@ use crate::{
 /// About one shard of Zarr.
 const SLABS_AHEAD: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Format {
     Zarr,
     Npy,
@@ -40,10 +41,19 @@ impl Format {
     }
 }
 
-/// The attributes of an earlier export, which `pointer` finds in one of its JSON files.
-fn earlier_attributes(file: &Path, pointer: &str) -> Option<Value> {
-    let attributes = crate::disk::read_json::<Value>(file)?.pointer_mut(pointer)?.take();
-    attributes.get("rea6_version").is_some().then_some(attributes)
+/// Whether one of an earlier export's JSON files has rea6's attributes at `pointer`, and no others.
+fn check_attributes(file: &Path, pointer: &str, more: &[&str]) -> Result<bool> {
+    let json = crate::disk::read_json::<Value>(file).unwrap_or_default();
+    let attributes = json.pointer(pointer).and_then(Value::as_object);
+    let Some(attributes) = attributes.filter(|found| found.contains_key("rea6_version")) else {
+        return Ok(false);
+    };
+    let known = [&["title", "attribution", "references"], more].concat();
+    let is_ours = |name: &&String| name.starts_with("rea6_") || known.contains(&name.as_str());
+    if let Some(name) = attributes.keys().find(|name| !is_ours(name)) {
+        anyhow::bail!("someone has added the attribute {name}, which would be lost");
+    }
+    Ok(true)
 }
 
 /// Refuses a folder that holds any file but those that `is_ours` knows by their relative paths.

@@ -35,7 +35,8 @@ const MAX_ROWS: usize = 4_000_000_000;
 /// With more sites than this, their cells go to a file and not to the screen.
 const SITES_SHOWN: usize = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Format {
     Csv,
     Parquet,

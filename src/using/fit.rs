@@ -21,7 +21,8 @@ const DRAWS: usize = 8192;
 const VALUES_A_DRAW: usize = 128;
 const QUANTILES: usize = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Method {
     /// Quantiles, to a uniform distribution
     Uniform,
@@ -79,16 +80,16 @@ fn sample_part(series: &Series, part: &Part<'_>, draws: &[Draw]) -> Result<Vec<f
     Ok(sampled.into_iter().flatten().filter(|value| value.is_finite()).map(f64::from).collect())
 }
 
-fn learn(method: Method, sorted: &[f64]) -> Transform {
+fn learn(method: Method, sorted: &[f64]) -> Result<Transform> {
     let quantiles = || {
         (0..QUANTILES)
             .map(|rank| interpolate(sorted, rank as f64 / (QUANTILES - 1) as f64))
             .collect_vec()
-            .into()
+            .try_into()
     };
-    match method {
-        Method::Uniform => Transform::Uniform { quantiles: quantiles() },
-        Method::Normal => Transform::Normal { quantiles: quantiles() },
+    Ok(match method {
+        Method::Uniform => Transform::Uniform { quantiles: quantiles()? },
+        Method::Normal => Transform::Normal { quantiles: quantiles()? },
         Method::Standard => {
             let count = sorted.len() as f64;
             let mean = sorted.iter().sum::<f64>() / count;
@@ -97,7 +98,7 @@ fn learn(method: Method, sorted: &[f64]) -> Transform {
             let constant = sorted.first() == sorted.last();
             Transform::Standard { mean, std: if constant { 1.0 } else { std } }
         }
-    }
+    })
 }
 
 pub(crate) fn fit(series: &Series, method: Method, seed: u64) -> Result<Artifact> {
@@ -121,7 +122,7 @@ pub(crate) fn fit(series: &Series, method: Method, seed: u64) -> Result<Artifact
         let fitted = Fitted {
             units: variable.units.into(),
             samples: sample.len(),
-            transform: learn(method, &sample),
+            transform: learn(method, &sample)?,
         };
         variables.insert(variable.name.into(), fitted);
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use sha2::{Digest, Sha256};
 use statrs::function::erf::{erfc, erfc_inv};
 
@@ -39,12 +39,6 @@ impl Artifact {
             ensure!(path.metadata()?.len() <= MAX_FILE_BYTES, "it is too large to be one");
             let bytes = std::fs::read(path)?;
             let artifact: Self = crate::disk::parse_versioned(&bytes, FORMAT_VERSION)?;
-            for (name, fitted) in &artifact.variables {
-                ensure!(
-                    fitted.transform.is_sound(),
-                    "the numbers of {name} are out of order or range"
-                );
-            }
             Ok(Self { sha256: hex::encode(Sha256::digest(bytes)), ..artifact })
         };
         read().with_context(|| {
@@ -88,20 +82,17 @@ pub enum Transform {
         /// Is subtracted.
         mean: f64,
         /// Divides the rest.
+        #[serde(deserialize_with = "above_zero")]
         std: f64,
     },
 }
 
-impl Transform {
-    fn is_sound(&self) -> bool {
-        match self {
-            Self::Uniform { quantiles } | Self::Normal { quantiles } => {
-                quantiles.values.len() >= 2 && quantiles.values.is_sorted()
-            }
-            Self::Standard { std, .. } => *std > 0.0,
-        }
-    }
+fn above_zero<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let number = f64::deserialize(deserializer)?;
+    if number > 0.0 { Ok(number) } else { Err(de::Error::custom("std is not above 0")) }
+}
 
+impl Transform {
     /// Transforms one value.
     #[inline]
     pub fn apply(&self, value: f64) -> f64 {
@@ -134,7 +125,7 @@ impl Transform {
 
 /// Rising values, with an index that spares a search through all of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(from = "Vec<f64>", into = "Vec<f64>")]
+#[serde(try_from = "Vec<f64>", into = "Vec<f64>")]
 pub struct Quantiles {
     values: Vec<f64>,
     buckets_per_unit: f64,
@@ -144,16 +135,22 @@ pub struct Quantiles {
 
 const BUCKETS: usize = 1 << 14;
 
-impl From<Vec<f64>> for Quantiles {
-    fn from(values: Vec<f64>) -> Self {
+impl TryFrom<Vec<f64>> for Quantiles {
+    type Error = anyhow::Error;
+
+    fn try_from(values: Vec<f64>) -> Result<Self> {
         let width = values.last().zip(values.first()).map_or(0.0, |(last, first)| last - first);
+        ensure!(
+            values.len() >= 2 && values.is_sorted() && width.is_finite(),
+            "the quantiles are not two or more finite numbers in rising order"
+        );
         let mut quantiles =
             Self { values, buckets_per_unit: BUCKETS as f64 / width, below: Vec::new() };
         let below = |bucket| {
             quantiles.values.partition_point(|&value| quantiles.bucket(value) < bucket) as u32
         };
         quantiles.below = (0..=BUCKETS).map(below).collect();
-        quantiles
+        Ok(quantiles)
     }
 }
 
@@ -215,12 +212,30 @@ mod tests {
     use super::*;
 
     #[test]
+    fn whatever_deserialises_can_be_applied() {
+        let mut rng = fastrand::Rng::with_seed(9);
+        let numbers = [-1.7e308, -1.0, 0.0, 5e-324, 1e-320, 1.0, 1.7e308];
+        let mut accepted = 0;
+        for _ in 0..2000 {
+            let quantiles: Vec<_> = (0..rng.usize(..4)).map(|_| rng.choice(numbers)).collect();
+            let method = rng.choice(["uniform", "normal", "standard"]);
+            let json = serde_json::json!({ "method": method, "quantiles": quantiles, "mean": 0, "std": rng.choice(numbers) });
+            let Ok(transform) = serde_json::from_value::<Transform>(json) else { continue };
+            accepted += 1;
+            for value in numbers.into_iter().chain([f64::INFINITY, f64::NEG_INFINITY]) {
+                assert!(!transform.apply(value).is_nan() && !transform.invert(value).is_nan());
+            }
+        }
+        assert!((200..1500).contains(&accepted));
+    }
+
+    #[test]
     fn the_inverse_gives_the_value_back() {
         let mut rng = fastrand::Rng::with_seed(7);
         let mut values: Vec<f64> =
             (0..1000).map(|_| (2000.0 * rng.f64() - 1000.0).max(0.0).round()).collect();
         values.sort_by(f64::total_cmp);
-        let (most, quantiles) = (values[999], Quantiles::from(values));
+        let (most, quantiles) = (values[999], Quantiles::try_from(values).unwrap());
         for transform in [
             Transform::Uniform { quantiles: quantiles.clone() },
             Transform::Normal { quantiles },

@@ -1,6 +1,6 @@
 //! The stretch from one block marker to the next: a block, and any stream ends and headers.
 
-use std::{cell::Cell, panic};
+use std::{cell::Cell, panic, sync::Once};
 
 use lbzip2::bitreader::BitReader;
 
@@ -15,9 +15,18 @@ thread_local! {
     static DECODING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Whether this thread is inside the block decoder, whose panics become ordinary errors.
-pub(crate) fn is_decoding() -> bool {
-    DECODING.get()
+/// Keeps the decoder's panics, which become ordinary errors, from being printed. All others go on
+/// to the hook that was there.
+fn hush_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !DECODING.get() {
+                report(panic);
+            }
+        }));
+    });
 }
 
 /// Whether these last bytes of a file close a stream.
@@ -32,6 +41,7 @@ pub(crate) fn ends_a_stream(tail: &[u8]) -> bool {
 fn decode_block(bits: &mut BitReader<'_>) -> Result<(Vec<u8>, u32), &'static str> {
     let mut data = Vec::new();
     // The library meets a Huffman table with too many codes by failing a bounds check.
+    hush_panics();
     DECODING.set(true);
     let decoded = panic::catch_unwind(panic::AssertUnwindSafe(|| {
         lbzip2::block::decode_block_into(bits, MAX_BLOCK_SYMBOLS, &mut data)

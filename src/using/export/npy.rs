@@ -12,15 +12,18 @@ use ndarray::Array1;
 use ndarray_npy::{WritableElement, WriteDataError, write_npy, write_zeroed_npy};
 use serde_json::{Map, json};
 
-use super::{Tensor, check_files, earlier_attributes};
+use super::{Tensor, check_attributes, check_files};
 use crate::disk::{self, Draft, Kind};
 
 const FILES: [&str; 7] =
     ["data.npy", "time.npy", "y.npy", "x.npy", "latitude.npy", "longitude.npy", "metadata.json"];
 
 pub(super) const KIND: Kind = Kind::folder("an NPY export", |folder| {
-    Ok(earlier_attributes(&folder.join("metadata.json"), "").is_some()
-        && check_files(folder, |path| matches!(path, [name] if FILES.contains(name)))?)
+    Ok(check_attributes(
+        &folder.join("metadata.json"),
+        "",
+        &["dimensions", "channels", "variables"],
+    )? && check_files(folder, |path| matches!(path, [name] if FILES.contains(name)))?)
 });
 
 /// Seconds since 1970, which NumPy loads as `datetime64`.

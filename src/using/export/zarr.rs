@@ -14,7 +14,7 @@ use zarrs::{
     filesystem::FilesystemStore,
 };
 
-use super::{Tensor, check_files, earlier_attributes};
+use super::{Tensor, check_attributes, check_files};
 use crate::{
     catalog::Variable,
     disk::{self, Draft, Kind},
@@ -29,7 +29,7 @@ const SHARD_VALUES: usize = 17 << 20;
 pub(super) const KIND: Kind = Kind::folder("a Zarr export", recognise);
 
 fn recognise(folder: &Path) -> Result<bool> {
-    if earlier_attributes(&folder.join("zarr.json"), "/attributes").is_none() {
+    if !check_attributes(&folder.join("zarr.json"), "/attributes", &[])? {
         return Ok(false);
     }
     let is_own_array = |name: &str| {
