@@ -3,8 +3,11 @@
 //! Each input has a thread that hands bzip2 blocks to the pool and puts messages in order. The
 //! calling thread gathers their hours into layers, hands tiles to the pool, and writes chunks.
 
+mod identity;
 mod input;
 mod order;
+#[cfg(test)]
+mod tests;
 mod tile;
 
 use std::{
@@ -25,7 +28,7 @@ use crate::{
     catalog::{self, Attribute},
     disk::{Draft, Output},
     grid::{Grid, Window},
-    making::grib::{Field, irregularities},
+    making::grib::Field,
     pool::{self, Ordered},
     progress::Reporter,
     store::{InputRecord, Layout, MonthRecord, NETCDF, Record, Settings, Totals, Writer},
@@ -127,7 +130,7 @@ fn choose_grid(
     reporter: &Reporter,
 ) -> Result<(Grid, Window)> {
     let grids = streams.iter().map(|stream| (stream.attribute(), stream.first_grid)).collect_vec();
-    let (leader, grid) = irregularities::common_grid(&grids).context("no variables were chosen")?;
+    let (leader, grid) = identity::common_grid(&grids).context("no variables were chosen")?;
     for stream in streams {
         stream.shift_from(&stream.first_grid, &grid).with_context(|| {
             format!(

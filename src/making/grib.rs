@@ -4,7 +4,6 @@ mod codes;
 mod field;
 mod frame;
 mod header;
-pub(crate) mod irregularities;
 
 pub(crate) use codes::{on_abort as on_eccodes_abort, version as eccodes_version};
 pub(crate) use field::Field;
@@ -42,6 +41,3 @@ pub(crate) enum Error {
 fn unsigned(octets: &[u8]) -> usize {
     octets.iter().fold(0, |number, &octet| number << 8 | usize::from(octet))
 }
-
-#[cfg(test)]
-mod tests;

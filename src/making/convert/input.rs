@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
+use super::identity;
 use crate::{
     calendar::{Hour, Month, describe_runs},
     catalog::Attribute,
@@ -16,7 +17,7 @@ use crate::{
     grid::{Grid, Window},
     making::{
         bz2,
-        grib::{self, Field, Header, HeaderReader, Message, irregularities},
+        grib::{self, Field, Header, HeaderReader, Message},
     },
     store::InputRecord,
     timings::{Runs, timed},
@@ -224,15 +225,14 @@ impl Stream {
 
     pub(super) fn check(&mut self, message: Message) -> Result<Checked> {
         let header = self.headers.read(&message).map_err(|error| self.input.unreadable(error))?;
-        let identity =
-            irregularities::identify(&message, &header, self.input.attribute, self.month);
+        let identity = identity::identify(&message, &header, self.input.attribute, self.month);
         let (hour, grid) = identity
             .map_err(|faults| self.unfit(faults, "replace it with the archive's own file"))?;
         Ok(Checked { message, hour, grid, header })
     }
 
     pub(super) fn shift_from(&self, grid: &Grid, common: &Grid) -> Result<[f64; 2]> {
-        irregularities::accepted_shift(self.input.attribute, grid, common).ok_or_else(|| {
+        identity::accepted_shift(self.input.attribute, grid, common).ok_or_else(|| {
             self.unfit(
                 format_args!("it has a grid of {grid}, not {common}"),
                 "take all files from one archive",

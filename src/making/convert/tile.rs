@@ -5,11 +5,12 @@ use std::cell::RefCell;
 use anyhow::Result;
 use itertools::{Itertools, izip};
 
+use super::identity;
 use crate::{
     calendar::Hour,
     catalog::{Attribute, Cells, Operands},
     grid::{Grid, Window},
-    making::grib::{Field, irregularities},
+    making::grib::Field,
     store::{self, ChunkOrigin, Layout, Settings, Totals},
     sun::Sun,
     timings::{Runs, timed},
@@ -90,7 +91,7 @@ impl Recipe {
             {
                 field.unpack(tile, values);
                 if field.may_be_negative() {
-                    *count += irregularities::zero_negative_irradiance(attribute, values);
+                    *count += identity::zero_negative_irradiance(attribute, values);
                 }
             }
             let unpacked =

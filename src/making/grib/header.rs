@@ -129,13 +129,13 @@ fn read_grid(handle: &Handle<'_>, scan: Scan) -> Result<Grid, Error> {
 
 impl Message {
     /// The time range indicator, and P2.
-    pub(super) fn time_range(&self) -> (u8, u8) {
+    pub(crate) fn time_range(&self) -> (u8, u8) {
         let product = self.section(&self.product);
         (product[20], product[19])
     }
 
     /// The reference time plus P1. ecCodes 2.28 cannot work this out for DWD's indicator 13.
-    pub(super) fn valid_time(&self) -> Option<NaiveDateTime> {
+    pub(crate) fn valid_time(&self) -> Option<NaiveDateTime> {
         let product = self.section(&self.product);
         let octet = |number: usize| u32::from(product[number - 1]);
         // The year 2000 is year 100 of century 20.

@@ -5,11 +5,11 @@
 
 use multiversion::multiversion;
 
-use super::{Header, Message};
 use crate::{
     calendar::{Hour, Month},
     catalog::Attribute,
     grid::Grid,
+    making::grib::{Header, Message},
 };
 
 const SURFACE: i64 = 1;

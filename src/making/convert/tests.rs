@@ -1,10 +1,11 @@
 //! Framing under damage. The tests in `tests/` hold the values equal to ecCodes'.
 
-use super::*;
+use super::identity;
 use crate::{
     calendar::Month,
     catalog::Attribute,
     grid::{REA6, Window},
+    making::grib::{Field, HeaderReader, read_message},
     testing::{damage, fuzz_rounds},
 };
 
@@ -16,7 +17,7 @@ fn read_values(mut input: &[u8], month: Month) -> Result<Vec<f64>, String> {
     let mut values = Vec::new();
     while let Some(message) = read_message(&mut input).map_err(|error| error.to_string())? {
         let header = headers.read(&message).map_err(|error| error.to_string())?;
-        let (_, grid) = irregularities::identify(&message, &header, Attribute::T_2M, month)?;
+        let (_, grid) = identity::identify(&message, &header, Attribute::T_2M, month)?;
         let field = Field::new(message, &grid, header.scan, &grid.whole())
             .map_err(|error| error.to_string())?;
         let mut unpacked = vec![0.0; grid.cells()];
