@@ -9,7 +9,7 @@ use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta};
 pub(crate) use lists::list_items;
-pub use lists::select_months;
+pub(crate) use lists::select_months;
 pub(crate) use names::file_name;
 use serde::{Deserialize, Serialize};
 pub(crate) use spans::{describe_hours, describe_months, describe_runs, hour_runs, runs, span};
@@ -25,8 +25,8 @@ pub enum Error {
     Year(String),
     #[error("the range '{0}' runs backwards; write the earlier end first, or list two ranges")]
     Backwards(String),
-    #[error("{0} is outside the archive; choose months from {FIRST_MONTH} to {LAST_MONTH}")]
-    Outside(String),
+    #[error("{asked} is outside the archive; choose months from {first} {}", last.map_or("on".into(), |last| format!("to {last}")))]
+    Outside { asked: String, first: Month, last: Option<Month> },
     #[error(
         "'{0}' is not a time; write it year first, as in 2018, 2018-06, 2018-06-21 or 2018-06-21T12:00"
     )]
@@ -37,10 +37,6 @@ pub enum Error {
     MixedSeparators(String),
 }
 
-/// The archive's first month.
-const FIRST_MONTH: Month = Month { year: 1995, number: 1 };
-/// The archive's last month.
-const LAST_MONTH: Month = Month { year: 2019, number: 8 };
 /// The CF units of [`Hour`].
 pub(crate) const TIME_UNITS: &str = "hours since 1995-01-01 00:00:00";
 const EPOCH_UNIX_SECONDS: i64 = 788_918_400;
@@ -79,7 +75,7 @@ impl fmt::Display for Hour {
     }
 }
 
-/// A month of the archive. It runs from 01:00 on day 1 to 00:00 on day 1 of the next.
+/// A month. It runs from 01:00 on day 1 to 00:00 on day 1 of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Month {
@@ -90,12 +86,18 @@ pub struct Month {
 impl Month {
     /// The month with this number, from 1 to 12.
     pub fn new(year: i32, number: u32) -> Result<Self, Error> {
-        let month = Self { year, number };
-        if (1..=12).contains(&number) && (FIRST_MONTH..=LAST_MONTH).contains(&month) {
-            Ok(month)
+        if !(1000..=9999).contains(&year) {
+            Err(Error::Year(year.to_string()))
+        } else if !(1..=12).contains(&number) {
+            Err(Error::Month(number.to_string()))
         } else {
-            Err(Error::Outside(month.to_string()))
+            Ok(Self { year, number })
         }
+    }
+
+    /// A month that is written in the source, and so needs no check.
+    pub(crate) const fn known(year: i32, number: u32) -> Self {
+        Self { year, number }
     }
 
     /// The year.
@@ -123,7 +125,7 @@ impl Month {
 
     /// 01:00 on day 1.
     pub fn first_hour(self) -> Hour {
-        Hour((self.first_day() - FIRST_MONTH.first_day()).num_days() as i32 * 24 + 1)
+        Hour((self.first_day() - Hour(0).time().date()).num_days() as i32 * 24 + 1)
     }
 
     /// How many hours the month has.
@@ -163,7 +165,7 @@ mod tests {
     use super::*;
 
     fn select(years: &str, months: &str) -> Result<Vec<Month>, Error> {
-        select_months(&[years.into()], &[months.into()])
+        crate::dataset::REA6.select_months(&[years.into()], &[months.into()])
     }
 
     #[test]
@@ -174,7 +176,7 @@ mod tests {
             ("3 01,2", "COSMO_REA6_2018_Jan-Mar.nc"),
             ("7,jan-MAR,2", "COSMO_REA6_2018_Jan-Mar_Jul.nc"),
         ] {
-            assert_eq!(file_name(&select("2018", months).unwrap()), name);
+            assert_eq!(file_name("COSMO_REA6", &select("2018", months).unwrap()), name);
         }
     }
 

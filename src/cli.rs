@@ -147,7 +147,7 @@ impl Global {
         let dir = WorkDir::open(&self.work_dir)?;
         let plan = Plan::load(&dir)?;
         ensure!(
-            expected.plan_id.as_ref().is_none_or(|id| *id == plan.id()),
+            expected.plan_id.as_ref().is_none_or(|id| *id == plan.id),
             "{} has changed since this job was submitted, so the job did nothing; run `{}` for the present plan",
             dir.plan().display(),
             dir.command("submit")
@@ -157,9 +157,7 @@ impl Global {
 }
 
 /// Runs one command, given as the words of its command line, the program's name first.
-///
-/// Results go to standard output and notes to standard error, as they do for `rea6` itself.
-pub fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<()> {
+pub(crate) fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<()> {
     let words = words::join_number_lists(&words.into_iter().map(Into::into).collect::<Vec<_>>());
     let matches = Cli::command().try_get_matches_from(words)?;
     let Cli { command, global } = Cli::from_arg_matches(&matches)?;

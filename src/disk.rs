@@ -92,13 +92,13 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 }
 
 /// Parses a JSON file that users keep. Its version is read first, since a newer one may not parse.
-pub(crate) fn parse_versioned<T: DeserializeOwned>(bytes: &[u8], version: u64) -> Result<T> {
+pub(crate) fn parse_versioned<T: DeserializeOwned>(bytes: &[u8], newest: u64) -> Result<T> {
     let json: serde_json::Value =
         serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))?;
     let found = json["format_version"].as_u64().context("it has no format version")?;
     ensure!(
-        found == version,
-        "it has format version {found}, and this rea6 reads version {version}"
+        (1..=newest).contains(&found),
+        "it has format version {found}, and this rea6 reads up to version {newest}"
     );
     Ok(serde_json::from_value(json)?)
 }

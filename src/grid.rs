@@ -9,17 +9,13 @@ use serde::{Deserialize, Serialize};
 
 /// GRIB 1 rounds corners to thousandths of a degree, and not always the same way.
 const HEADER_TOLERANCE: f64 = 0.002 + 1e-9;
-/// Six times the cells of REA6, and about the most that 16-bit GRIB 1 can hold.
+/// About the most that 16-bit GRIB 1 can hold.
 pub(crate) const MAX_CELLS: usize = 4_000_000;
 /// The radius of the sphere in DWD's models.
 pub(crate) const EARTH_RADIUS_METRES: f64 = 6_371_229.0;
 
-/// The grid of COSMO-REA6.
-pub const REA6: Grid = Grid {
-    pole: Point { lat: 39.25, lon: -162.0 },
-    y: Axis { origin: -23.4025, step: 0.055, offset: 0, len: 824 },
-    x: Axis { origin: -28.4025, step: 0.055, offset: 0, len: 848 },
-};
+/// The width of a cell that has no neighbour to go by.
+const LONE_CELL_DEGREES: f64 = 0.05;
 
 /// A unit vector from the earth's centre.
 pub type Direction = [f64; 3];
@@ -86,9 +82,9 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// An axis between two cell centres. A single cell gets REA6's spacing.
+    /// An axis between two cell centres.
     pub(crate) fn between(first: f64, last: f64, len: usize) -> Self {
-        let step = if len > 1 { (last - first) / (len - 1) as f64 } else { REA6.x.step };
+        let step = if len > 1 { (last - first) / (len - 1) as f64 } else { LONE_CELL_DEGREES };
         Self { origin: first, step, offset: 0, len }
     }
 
@@ -249,10 +245,10 @@ impl Grid {
         self.shift_from(other) == Some([0.0; 2])
     }
 
-    /// The exact REA6 cells that a rounded header means, or else the header's own.
-    pub(crate) fn snapped(&self, staggered: bool) -> Self {
-        match (self.y.snap(&REA6.y, staggered), self.x.snap(&REA6.x, staggered)) {
-            (Some(y), Some(x)) if self.has_pole(REA6.pole) => Self { pole: REA6.pole, y, x },
+    /// The exact cells of `lattice` that a rounded header means, or else the header's own.
+    pub(crate) fn snapped(&self, lattice: &Self, staggered: bool) -> Self {
+        match (self.y.snap(&lattice.y, staggered), self.x.snap(&lattice.x, staggered)) {
+            (Some(y), Some(x)) if self.has_pole(lattice.pole) => Self { pole: lattice.pole, y, x },
             _ => *self,
         }
     }
@@ -281,6 +277,7 @@ pub(crate) fn grid_north(pole: Direction, cell: Direction) -> [f64; 2] {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::REA6;
 
     #[test]
     fn corners_are_where_dwd_has_them() {

@@ -1,25 +1,39 @@
-//! Turns DWD's COSMO-REA6 archive into analysis-ready NetCDF-4.
+//! Turns DWD's reanalysis archives into analysis-ready NetCDF-4, and reads the result.
 //!
-//! Most people want the `rea6` command. The library converts a month, and applies the
-//! [`transform`] that `rea6 fit` has learned.
+//! Most people want the `rea6` command. The library [converts](convert) a month, reads finished
+//! files as a [`series`], and applies the [`transform`] that `rea6 fit` has learned.
 //!
-//! ```no_run
-//! use rea6::{Settings, calendar::Month, catalog::{self, Attribute}, convert::{Input, convert}};
+//! ```
+//! use rea6::{Reporter, Settings, calendar::Month, dataset::REA6, grid::Point};
+//! use rea6::catalog::{self, Attribute};
+//! use rea6::convert::{Input, convert};
+//! use rea6::series::{Selection, Series};
 //!
+//! # let folder = tempfile::tempdir()?;
+//! # let january = folder.path().join("january.nc");
 //! let settings = Settings {
+//!     dataset: &REA6,
 //!     source: "my mirror".into(),
 //!     variables: catalog::select(&["T".into()])?,
 //!     area: Some(rea6::grid::Area::country("NL")?),
 //!     complevel: 1,
 //!     keep_bits: None,
 //! };
-//! let input = Input::open(Attribute::T_2M, "T_2M.2D.201801.grb.bz2")?;
-//! convert(&settings, Month::new(2018, 1)?, vec![input], false, "january.nc".as_ref(), &rea6::Reporter::default())?;
+//! let input = Input::open(Attribute::T_2M, "tests/fixtures/T_2M.2D.201801.grb.bz2")?;
+//! let silent = Reporter::default();
+//! convert(&settings, Month::new(2018, 1)?, vec![input], false, &january, &silent)?;
+//!
+//! let series = Series::open(&[january], &Selection::default(), &silent)?;
+//! let celsius = series.at(&catalog::T, Point { lat: 52.10, lon: 5.18 })?;
+//! assert_eq!(celsius.len(), 31 * 24);
+//! assert!((celsius[743] - 5.0).abs() < 20.0);
 //! # anyhow::Ok(())
 //! ```
 //!
-//! The work runs on rayon's global pool, so call it from a thread outside that pool.
+//! The work runs on rayon's global pool. Nothing is printed: notes go to the [`Reporter`]. On a
+//! cluster file system whose locks fail, set `HDF5_USE_FILE_LOCKING=FALSE`.
 
+// docs/architecture.md has the layers, and a test holds the imports to them.
 pub mod cli;
 
 mod making;
@@ -28,12 +42,12 @@ mod using;
 mod store;
 
 pub mod catalog;
+pub mod dataset;
 
 mod air;
-pub mod sun;
-
 pub mod calendar;
 pub mod grid;
+pub mod sun;
 
 mod disk;
 mod pool;
@@ -44,9 +58,10 @@ mod testing;
 mod timings;
 
 pub use making::convert;
+pub use ndarray;
 pub use progress::{Gauge, Reporter, Sink};
 pub use store::Settings;
-pub use using::transform;
+pub use using::{series, transform};
 
 // The generator's encoder, which tests share, names this crate.
 #[cfg(test)]

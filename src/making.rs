@@ -7,3 +7,4 @@ pub(crate) mod grib;
 pub(crate) mod plan;
 pub(crate) mod run;
 pub(crate) mod slurm;
+mod sniff;

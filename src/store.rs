@@ -13,6 +13,7 @@ mod layout;
 mod reader;
 mod record;
 mod schema;
+mod stash;
 mod totals;
 mod writer;
 
@@ -24,8 +25,6 @@ pub(crate) use layout::{ChunkOrigin, Layout, split};
 pub(crate) use reader::Reader;
 pub use record::Settings;
 pub(crate) use record::{InputRecord, MonthRecord, Record};
-pub(crate) use schema::{
-    ATTRIBUTION, CITATION, COORDINATES, GRID_MAPPING, TITLE, Text, describe, describe_grid_mapping,
-};
+pub(crate) use schema::{COORDINATES, GRID_MAPPING, Text, describe, describe_grid_mapping};
 pub(crate) use totals::Totals;
 pub(crate) use writer::Writer;

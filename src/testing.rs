@@ -1,5 +1,8 @@
 //! What the seeded tests share.
 
+#[path = "../examples/synth/encode.rs"]
+pub mod encode;
+
 /// How many damaged inputs to try.
 pub fn fuzz_rounds() -> usize {
     std::env::var("REA6_FUZZ_ROUNDS").map_or(2000, |rounds| rounds.parse().unwrap())
@@ -22,3 +25,6 @@ pub fn damage(rng: &mut fastrand::Rng, sound: &[u8]) -> Vec<u8> {
     }
     bytes
 }
+
+/// The real grid, whose places are known from elsewhere.
+pub static REA6: crate::grid::Grid = crate::dataset::REA6.grid;

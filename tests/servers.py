@@ -104,6 +104,7 @@ class Scripted(BaseHTTPRequestHandler):
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, b"\1" + bytes(7))
             return self.connection.close()
         data = step.get("data", server.data)
+        data = data(self.path) if callable(data) else data
         start = 0 if step.get("ignore_range") else asked
         self.send_response(step.get("status", 206 if start else 200))
         headers = {"ETag": step.get("etag", '"1"'), "Retry-After": step.get("retry_after")}

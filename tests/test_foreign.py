@@ -126,7 +126,8 @@ def test_a_classic_file_that_is_cut_off(rea6, month, tmp_path):
     assert "cut off" in rea6.fails("extract", path, *AT)
 
 
-def test_chunks_that_were_never_written(rea6, month):
+def test_chunks_that_were_never_written(rea6, month, tmp_path):
+    tool("nccopy", shutil.move(month, tmp_path), month)
     with netCDF4.Dataset(month, "r+") as file:
         file.renameVariable("T", "old")
         shape = {"dimensions": file["old"].dimensions, "chunksizes": file["old"].chunking()}

@@ -1,7 +1,11 @@
 //! Writes GRIB 1 messages in the archive's form: 16 bits, or none for a constant field.
 
 use chrono::{Datelike, Timelike};
-use rea6::{calendar::Hour, catalog::Attribute, grid::Grid};
+use rea6::{
+    calendar::Hour,
+    catalog::{Attribute, Encoding, Grib1},
+    grid::Grid,
+};
 
 /// Sign and magnitude in `N` octets.
 fn signed<const N: usize>(number: i32) -> [u8; N] {
@@ -43,7 +47,9 @@ fn data_section(values: &[f32]) -> Vec<u8> {
 }
 
 pub fn message(attribute: Attribute, hour: Hour, grid: &Grid, values: &[f32]) -> Vec<u8> {
-    let ((table, parameter), (level_type, level)) = (attribute.parameter(), attribute.level());
+    let Encoding::Grib1(Grib1 {
+        parameter: (table, parameter), level: (level_type, level), ..
+    }) = attribute.encoding;
     let time = hour.time();
     let (century, year) = ((time.year() - 1) / 100 + 1, (time.year() - 1) % 100 + 1);
     let product = section(&[

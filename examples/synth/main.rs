@@ -14,11 +14,7 @@ use bzip2::{Compression, write::BzEncoder};
 use clap::Parser;
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
-use rea6::{
-    calendar::{self, Month},
-    catalog::{self, Attribute},
-    grid::{REA6, Window},
-};
+use rea6::{calendar::Month, catalog::Attribute, dataset::REA6, grid::Window};
 use weather::Weather;
 
 /// Writes a synthetic archive in DWD's layout.
@@ -48,10 +44,10 @@ fn write_file(
     attribute: Attribute,
     month: Month,
 ) -> Result<()> {
-    let folder = args.folder.join(attribute.to_string());
+    let folder = args.folder.join(attribute.own_folder());
     fs::create_dir_all(&folder)?;
     let path = folder.join(attribute.file_name(month) + if args.plain { "" } else { ".bz2" });
-    let grid = REA6.cut(window);
+    let grid = REA6.grid.cut(window);
     let write = |out: &mut dyn Write| {
         let message =
             |hour| encode::message(attribute, hour, &grid, &weather.field(attribute, hour));
@@ -71,9 +67,9 @@ fn main() -> Result<()> {
     let (y, x, rows, columns) =
         args.window.iter().copied().collect_tuple().context("--window takes four numbers")?;
     let window = Window { y: y..y + rows, x: x..x + columns };
-    let weather = Weather::new(REA6.cut(&window));
-    let attributes = catalog::attributes(&catalog::select(&args.variables)?);
-    iproduct!(calendar::select_months(&args.year, &args.months)?, attributes)
+    let weather = Weather::new(REA6.grid.cut(&window));
+    let attributes = REA6.attributes(&REA6.select(&args.variables)?);
+    iproduct!(REA6.select_months(&args.year, &args.months)?, attributes)
         .par_bridge()
         .try_for_each(|(month, attribute)| write_file(&args, &weather, &window, attribute, month))
 }

@@ -91,20 +91,19 @@ impl Weather {
             let high = dot(sun.direction, cell).max(0.0) as f32;
             let clear =
                 sun.extraterrestrial as f32 * high * (0.78 + 2e-5 * height) * high / (high + 0.09);
-            match attribute {
-                Attribute::SWDIRS_RAD => clear * (1.0 - 0.998 * cloud()),
-                Attribute::SWDIFDS_RAD => 110.0 * high / (high + 0.25) + 0.22 * clear * cloud(),
-                Attribute::T_2M => celsius() + 273.15,
-                Attribute::U_10M => 2.0 + wind(5),
-                Attribute::V_10M => wind(6),
-                Attribute::PS => sea_level() * (-height / 8400.0).exp(),
-                Attribute::PMSL => sea_level(),
-                Attribute::RELHUM_2M => humidity(),
-                Attribute::QV_2M => {
-                    3.8e-5 * humidity() * (17.6 * celsius() / (243.0 + celsius())).exp()
-                }
-                Attribute::CLCT => 100.0 * cloud(),
-                Attribute::H_SNOW => land * (-0.04 * climate).max(0.0),
+            match attribute.name {
+                "SWDIRS_RAD" => clear * (1.0 - 0.998 * cloud()),
+                "SWDIFDS_RAD" => 110.0 * high / (high + 0.25) + 0.22 * clear * cloud(),
+                "T_2M" => celsius() + 273.15,
+                "U_10M" => 2.0 + wind(5),
+                "V_10M" => wind(6),
+                "PS" => sea_level() * (-height / 8400.0).exp(),
+                "PMSL" => sea_level(),
+                "RELHUM_2M" => humidity(),
+                "QV_2M" => 3.8e-5 * humidity() * (17.6 * celsius() / (243.0 + celsius())).exp(),
+                "CLCT" => 100.0 * cloud(),
+                "H_SNOW" => land * (-0.04 * climate).max(0.0),
+                other => panic!("there is no made-up weather for {other}"),
             }
         };
         self.cells.iter().enumerate().map(value).collect()

@@ -4,8 +4,13 @@ use itertools::Itertools;
 
 use super::{Error, Month};
 
-/// The months that `--year` and `--months` name, in order. No months means all that exist.
-pub fn select_months(years: &[String], months: &[String]) -> Result<Vec<Month>, Error> {
+/// The months that `--year` and `--months` name, in order. No months means all from `first` to `last`.
+pub(crate) fn select_months(
+    years: &[String],
+    months: &[String],
+    first: Month,
+    last: Option<Month>,
+) -> Result<Vec<Month>, Error> {
     let years = parse_list(years, |word| match word.parse() {
         Ok(year @ 1000..=9999) => Ok(year),
         _ => Err(Error::Year(word.into())),
@@ -15,14 +20,19 @@ pub fn select_months(years: &[String], months: &[String]) -> Result<Vec<Month>, 
         let number = word.parse().ok().or(by_name.ok());
         number.filter(|number| (1..=12).contains(number)).ok_or_else(|| Error::Month(word.into()))
     })?;
+    let is_held = |month: &Month| first <= *month && last.is_none_or(|last| *month <= last);
+    let outside = |asked: String| Error::Outside { asked, first, last };
     let mut selected = Vec::new();
     for year in years.into_iter().map(|year| year as i32) {
+        let held = (1..=12).map(|number| Month::known(year, number)).filter(is_held).collect_vec();
         if numbers.is_empty() {
-            Month::new(year, 1).map_err(|_| Error::Outside(year.to_string()))?;
-            selected.extend((1..=12).filter_map(|number| Month::new(year, number).ok()));
+            if held.is_empty() {
+                return Err(outside(year.to_string()));
+            }
+            selected.extend(held);
         }
-        for &number in &numbers {
-            selected.push(Month::new(year, number)?);
+        for month in numbers.iter().map(|&number| Month::known(year, number)) {
+            selected.push(Some(month).filter(is_held).ok_or_else(|| outside(month.to_string()))?);
         }
     }
     if selected.is_empty() { Err(Error::Year(String::new())) } else { Ok(selected) }

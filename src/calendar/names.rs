@@ -5,13 +5,13 @@ use itertools::Itertools;
 use super::{Month, runs, span};
 
 /// The name of the file that holds these months of one year.
-pub(crate) fn file_name(months: &[Month]) -> String {
+pub(crate) fn file_name(prefix: &str, months: &[Month]) -> String {
     let year = months.first().map_or(0, |month| month.year);
     if months.len() == 12 {
-        return format!("COSMO_REA6_{year}.nc");
+        return format!("{prefix}_{year}.nc");
     }
     let name = |month: Month| month.first_day().format("%b").to_string();
     let runs = runs(months.iter().copied(), |a, b| a.following() == b);
     let spans = runs.iter().map(|&(first, last)| span(&(name(first), name(last)), "-")).join("_");
-    format!("COSMO_REA6_{year}_{spans}.nc")
+    format!("{prefix}_{year}_{spans}.nc")
 }

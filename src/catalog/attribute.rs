@@ -1,79 +1,96 @@
-//! The archive's fields, known by their GRIB 1 numbers: short names change between libraries.
+//! A field of an archive, as data: where its files are, and how to know it in them.
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
+use super::Timing;
 use crate::calendar::Month;
 
-/// A field of the archive, spelled as DWD spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[allow(missing_docs, non_camel_case_types)]
-pub enum Attribute {
-    SWDIFDS_RAD,
-    SWDIRS_RAD,
-    T_2M,
-    U_10M,
-    V_10M,
-    PS,
-    PMSL,
-    RELHUM_2M,
-    QV_2M,
-    CLCT,
-    H_SNOW,
+/// A field of an archive. Each [dataset](crate::dataset) lists its own, and two of one dataset are
+/// equal if they have the same name.
+#[derive(Clone, Copy, Debug)]
+pub struct Attribute {
+    /// As the archive spells it.
+    pub name: &'static str,
+    /// The folder of its files, under the archive's root. `{name}` stands for the name.
+    pub(crate) folder: &'static str,
+    /// The name of a file once unpacked. `{month}` stands for digits as in 201801.
+    pub(crate) file: &'static str,
+    /// Whether the archive packs its files with bzip2, and adds `.bz2` to their names.
+    pub is_packed: bool,
+    /// How its files hold it.
+    pub encoding: Encoding,
+    /// What time its values stand for.
+    pub timing: Timing,
+    /// The axis along which its headers may be half a cell off the grid.
+    pub(crate) stagger: Option<Stagger>,
+    /// Whether values below zero are rounding, and become zero.
+    pub(crate) is_never_negative: bool,
+    /// About how much the archive serves of it for each hour.
+    pub(crate) bytes_an_hour: u64,
+}
+
+/// The format of an attribute's files, and what it goes by in them.
+#[derive(Clone, Copy, Debug)]
+pub enum Encoding {
+    /// GRIB edition 1.
+    Grib1(Grib1),
+}
+
+/// A field's numbers in GRIB 1. Short names would change from library to library.
+#[derive(Clone, Copy, Debug)]
+pub struct Grib1 {
+    /// Its table and parameter.
+    pub parameter: (u8, u8),
+    /// Its level type and level.
+    pub level: (u8, u16),
+    /// Another level type that it may be filed under.
+    pub(crate) other_level_type: Option<u8>,
+    /// The time range indicators that it may have.
+    pub(crate) indicators: &'static [u8],
+}
+
+/// An axis of a rotated grid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Stagger {
+    X,
+    Y,
 }
 
 impl Attribute {
-    /// Every attribute.
-    pub const ALL: [Self; 11] = [
-        Self::SWDIFDS_RAD,
-        Self::SWDIRS_RAD,
-        Self::T_2M,
-        Self::U_10M,
-        Self::V_10M,
-        Self::PS,
-        Self::PMSL,
-        Self::RELHUM_2M,
-        Self::QV_2M,
-        Self::CLCT,
-        Self::H_SNOW,
-    ];
-
-    /// Its table and parameter.
-    pub fn parameter(self) -> (u8, u8) {
-        match self {
-            Self::SWDIFDS_RAD => (201, 23),
-            Self::SWDIRS_RAD => (201, 22),
-            Self::T_2M => (2, 11),
-            Self::U_10M => (2, 33),
-            Self::V_10M => (2, 34),
-            Self::PS => (2, 1),
-            Self::PMSL => (2, 2),
-            Self::RELHUM_2M => (2, 52),
-            Self::QV_2M => (2, 51),
-            Self::CLCT => (2, 71),
-            Self::H_SNOW => (2, 66),
-        }
+    fn fill_in(&self, pattern: &str) -> String {
+        pattern.replace("{name}", self.name)
     }
 
-    /// Its level type and level.
-    pub fn level(self) -> (u8, u16) {
-        match self {
-            Self::T_2M | Self::RELHUM_2M | Self::QV_2M => (105, 2),
-            Self::U_10M | Self::V_10M => (105, 10),
-            Self::PMSL => (102, 0),
-            _ => (1, 0),
-        }
+    /// The folder of its files, under the archive's root.
+    pub fn folder(&self) -> String {
+        self.fill_in(self.folder)
     }
 
-    /// The name of its unpacked file; the archive adds `.bz2`.
-    pub fn file_name(self, month: Month) -> String {
-        format!("{self}.2D.{}.grb", month.digits())
+    /// The last part of that folder, which is all that a mirror or a download folder has of it.
+    pub fn own_folder(&self) -> String {
+        self.fill_in(self.folder.rsplit('/').next().unwrap_or_default())
+    }
+
+    /// The name of a month's file once unpacked.
+    pub fn file_name(&self, month: Month) -> String {
+        self.fill_in(self.file).replace("{month}", &month.digits())
+    }
+
+    /// The name of a month's file in the archive.
+    pub fn served_name(&self, month: Month) -> String {
+        self.file_name(month) + if self.is_packed { ".bz2" } else { "" }
+    }
+}
+
+impl PartialEq for Attribute {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
     }
 }
 
 impl fmt::Display for Attribute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        f.pad(self.name)
     }
 }

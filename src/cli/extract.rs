@@ -93,6 +93,11 @@ impl Args {
             skip_outside: self.skip_outside,
             utc_offset: self.utc_offset,
         };
-        extract(&Series::open(&self.series.files, &selection, &reporter())?, sites, &request)
+        extract(
+            &Series::open(&self.series.files, &selection, &reporter())?,
+            sites,
+            &request,
+            &mut std::io::stdout().lock(),
+        )
     }
 }

@@ -3,7 +3,7 @@ use indicatif::HumanBytes;
 use itertools::Itertools;
 
 use super::Global;
-use crate::{catalog::VARIABLES, making::grib, store};
+use crate::{dataset::DATASETS, making::grib, store};
 
 /// Show the variables, the libraries, and the cores and memory that would be used
 #[derive(clap::Args)]
@@ -16,18 +16,20 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
+        let recipes = &*DATASETS[0].recipes;
         if self.markdown {
             say!(
                 "| Name | Units | Meaning | CF standard name | Formula | Plausible |\n|---|---|---|---|---|---|"
             )?;
-            for v in &VARIABLES {
+            for recipe in recipes {
+                let v = recipe.variable;
                 let (least, most) = v.plausible;
                 say!(
                     "| {v} | {} | {} | {} | {} | {least} to {most} |",
                     v.units,
                     v.long_name,
                     v.standard_name,
-                    v.formula
+                    recipe.formula
                 )?;
             }
             return Ok(());
@@ -45,11 +47,12 @@ impl Args {
             HumanBytes(resources.memory_bytes)
         )?;
         say!("\n{:12}{:9}{:25}Meaning", "Variable", "Units", "Made from")?;
-        for variable in &VARIABLES {
+        for recipe in recipes {
+            let variable = recipe.variable;
             say!(
                 "{variable:12}{:9}{:25}{}",
                 variable.units,
-                variable.inputs.iter().join(", "),
+                recipe.inputs.iter().join(", "),
                 variable.long_name
             )?;
         }

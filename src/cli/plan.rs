@@ -1,17 +1,21 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clap::{ArgMatches, parser::ValueSource};
+use clap::{
+    ArgMatches,
+    builder::{PossibleValuesParser, TypedValueParser},
+    parser::ValueSource,
+};
 use itertools::Itertools;
 
 use super::{Global, count_up_to, select::AreaArgs};
 use crate::{
-    calendar::{describe_months, select_months},
+    calendar::describe_months,
     catalog::{self, VARIABLES},
+    dataset::{DATASETS, Dataset},
     disk,
-    grid::REA6,
     making::{
-        fetch::{DEFAULT_SOURCE, Source},
+        fetch::Source,
         plan::{Inventory, Options, Plan, WorkDir, shell_word},
         slurm::{Estimate, JobOptions, Scripts},
     },
@@ -26,6 +30,11 @@ pub(super) struct Args {
     flags: Flags,
 }
 
+fn dataset_parser() -> impl TypedValueParser<Value = &'static Dataset> {
+    PossibleValuesParser::new(DATASETS.iter().map(|dataset| dataset.id))
+        .try_map(|id| Dataset::named(&id))
+}
+
 fn variables_help() -> String {
     format!(
         "What to write: {}; or all, or epw. +NAME adds to the default [default: GHI,DHI,T,WS_10M]",
@@ -36,6 +45,9 @@ fn variables_help() -> String {
 #[derive(clap::Args)]
 #[allow(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
 pub(super) struct Flags {
+    /// The archive
+    #[arg(long, default_value = DATASETS[0].id, ignore_case = true, value_name = "NAME", value_parser = dataset_parser())]
+    dataset: &'static Dataset,
     /// The years: 2018, 2016,2018 or 1995-2019
     #[arg(long, env = "COSMO_YEAR", num_args = 1..)]
     year: Vec<String>,
@@ -46,9 +58,9 @@ pub(super) struct Flags {
     variables: Vec<String>,
     #[command(flatten)]
     area: AreaArgs,
-    /// The archive: an https, http or ftp URL, or a folder
-    #[arg(long, env = "COSMO_BASE_URL", hide_env_values = true, default_value = DEFAULT_SOURCE, value_name = "URL|DIR")]
-    source: String,
+    /// Where the archive is: an https, http or ftp URL, or a folder [default: DWD's server]
+    #[arg(long, env = "COSMO_BASE_URL", hide_env_values = true, value_name = "URL|DIR")]
+    source: Option<String>,
     /// A server to try when the source cannot be reached [default: DWD's FTP tree, for DWD]
     #[arg(long, value_name = "URL")]
     fallback_source: Option<String>,
@@ -163,8 +175,9 @@ fn job_flags(matches: &ArgMatches) -> Vec<String> {
 impl Flags {
     fn resolve(&self, matches: &ArgMatches) -> Result<Plan> {
         ensure!(!self.year.is_empty(), "say which years to make, as in --year 2018");
-        let months = select_months(&self.year, &self.months)?;
-        let source = Source::parse(&self.source)?;
+        let dataset = self.dataset;
+        let months = dataset.select_months(&self.year, &self.months)?;
+        let source = Source::parse(self.source.as_deref().unwrap_or(dataset.source))?;
         let is_local = matches!(source, Source::Folder(_));
         ensure!(
             !(is_local && self.slurm.download_job),
@@ -173,18 +186,20 @@ impl Flags {
         let fallback_source = self
             .fallback_source
             .as_deref()
+            .or(dataset.fallback_for(&source.to_string()))
             .map(Source::parse_server)
             .transpose()
             .context("--fallback-source")?;
         let settings = Settings {
+            dataset,
             source: source.to_string(),
-            variables: catalog::in_order(&catalog::select(&self.variables)?),
+            variables: catalog::in_order(&dataset.select(&self.variables)?),
             area: self.area.resolve(),
             complevel: self.complevel,
             keep_bits: self.keep_bits,
         };
         let options = Options {
-            fallback_source: fallback_source.or_else(|| source.default_fallback()),
+            fallback_source,
             source,
             download_dir: self.download_dir.as_deref().map(disk::resolve).transpose()?,
             allow_gaps: self.allow_gaps,
@@ -202,8 +217,10 @@ impl Flags {
         global: &Global,
         matches: &ArgMatches,
     ) -> Result<(WorkDir, Plan, JobOptions)> {
-        let plan = self.resolve(matches)?;
-        let window = plan.settings.area.as_ref().map(|area| area.window(&REA6)).transpose()?;
+        let mut plan = self.resolve(matches)?;
+        let dataset = plan.settings.dataset;
+        let window =
+            plan.settings.area.as_ref().map(|area| area.window(&dataset.grid)).transpose()?;
         std::fs::create_dir_all(&global.work_dir)
             .with_context(|| disk::cannot_write(&global.work_dir))?;
         let (dir, job) = (WorkDir::open(&global.work_dir)?, JobOptions::from(self.slurm));
@@ -213,6 +230,10 @@ impl Flags {
             "{} is not a plan that this rea6 can read; move it, or add --force to replace it",
             dir.plan().display()
         );
+        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.has_tasks_of(&plan)) {
+            // Its queued jobs stay good.
+            plan.id.clone_from(&earlier.id);
+        }
         let scripts = Scripts::render(&dir, &plan, &job, &std::env::current_exe()?)?;
         plan.save(&dir)?;
         scripts.write(&dir)?;
@@ -228,10 +249,10 @@ impl Flags {
         )?;
         match window {
             Some((_, Some(clipped))) => say!("Note: {clipped}.")?,
-            Some((window, None)) => say!("Window on the REA6 grid: {window}.")?,
+            Some((window, None)) => say!("Window on the {dataset} grid: {window}.")?,
             None => {}
         }
-        if earlier.is_some_and(|earlier| earlier.id() != plan.id()) {
+        if earlier.is_some_and(|earlier| earlier.id != plan.id) {
             say!(
                 "This replaces another plan. Jobs that still wait for that one will stop without doing anything."
             )?;

@@ -100,8 +100,7 @@ impl Draft {
     /// Reserves a name beside the output, making the folder if need be.
     pub(crate) fn new(output: &Output) -> Result<Self> {
         let target = output.path();
-        let folder =
-            if output.is_stream() { std::env::temp_dir() } else { folder_of(target).into() };
+        let folder = output.scratch_folder();
         fs::create_dir_all(&folder).with_context(|| cannot_write(target))?;
         sweep(&folder);
         let stem: String = name_of(target).chars().take(40).collect();

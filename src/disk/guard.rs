@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use rustix::io::Errno;
 
-use super::{Draft, cannot_write, ends_of, entries, unless_reader_left};
+use super::{Draft, cannot_write, ends_of, entries, folder_of, unless_reader_left};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -147,6 +147,11 @@ impl Output {
     /// The resolved path.
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Where its draft and any temporary files go.
+    pub(crate) fn scratch_folder(&self) -> PathBuf {
+        if self.is_stream { std::env::temp_dir() } else { folder_of(&self.path).into() }
     }
 
     pub(super) fn is_guarded(&self) -> bool {

@@ -200,7 +200,7 @@ impl fmt::Display for Area {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::grid::REA6;
+    use crate::testing::REA6;
 
     fn window_of(text: &str) -> Result<(Window, Option<String>), Error> {
         Area::Bbox(text.parse()?).window(&REA6)

@@ -1,11 +1,12 @@
-//! One month of GRIB files to one NetCDF file.
-//!
-//! Each input has a thread that hands bzip2 blocks to the pool and puts messages in order. The
-//! calling thread gathers their hours into layers, hands tiles to the pool, and writes chunks.
+//! One month of an archive's files to one NetCDF file.
+// Each input has a thread that hands its decoding to the pool and sends its fields in order. The
+// calling thread gathers their hours into layers, hands tiles to the pool, and writes chunks.
 
+mod fields;
+mod grib1;
 mod identity;
 mod input;
-mod order;
+mod spill;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -18,14 +19,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+use fields::{Feed, Fields};
 pub use input::Input;
-pub(crate) use input::{BadInput, Defect, Stream};
+pub(crate) use input::{BadInput, Defect};
 use itertools::Itertools;
-use tile::{EncodedTile, Layer, Recipe};
+use tile::{EncodedTile, Encoder, Layer};
 
 use crate::{
     calendar::{Hour, Month, describe_runs},
-    catalog::{self, Attribute},
+    catalog::Attribute,
     disk::{Draft, Output},
     grid::{Grid, Window},
     making::grib::Field,
@@ -42,7 +44,10 @@ type HourlyTotals = Vec<Vec<Totals>>;
 
 /// Converts one month. `inputs` has a file for each attribute that the variables need.
 ///
-/// `target` appears only when it is whole. With `allow_gaps`, missing hours become NaN.
+/// `target` appears only when it is whole, and replaces nothing but one of rea6's own files. With
+/// `allow_gaps`, missing hours become NaN. Call it from a thread outside rayon's pool.
+///
+/// The [crate's front page](crate) has an example.
 pub fn convert(
     settings: &Settings,
     month: Month,
@@ -72,22 +77,26 @@ pub(crate) fn convert_to_draft(
     reporter: &Reporter,
 ) -> Result<Draft> {
     pool::check_outside()?;
-    let needed = catalog::attributes(&settings.variables);
+    let recipes = settings.recipes()?;
+    let needed = settings.attributes();
     let mut inputs: BTreeMap<_, _> =
-        inputs.into_iter().map(|input| (input.attribute, input)).collect();
+        inputs.into_iter().map(|input| (input.attribute.name, input)).collect();
     let threads = rayon::current_num_threads();
     let share = (3 * threads / needed.len().max(1)).clamp(3, threads + 2);
     let open = |attribute: &Attribute| {
         let input =
-            inputs.remove(attribute).with_context(|| format!("no input holds {attribute}"))?;
-        Stream::open(input, month, share)
+            inputs.remove(attribute.name).with_context(|| format!("no input holds {attribute}"))?;
+        fields::open(input, settings.dataset, month, share)
     };
-    let streams: Vec<Stream> = needed.iter().map(open).try_collect()?;
+    let streams: Vec<_> = needed.iter().map(open).try_collect()?;
 
     let (source_grid, window) = choose_grid(&streams, settings, reporter)?;
     let grid = source_grid.cut(&window);
-    let recipe = Arc::new(Recipe {
+    let formulas =
+        recipes.iter().map(|recipe| (recipe.variable.name.into(), recipe.version)).collect();
+    let encoder = Arc::new(Encoder {
         settings: settings.clone(),
+        recipes,
         attributes: needed,
         grid,
         layout: Layout::of(&grid),
@@ -99,17 +108,14 @@ pub(crate) fn convert_to_draft(
     let hours = month.hours().collect_vec();
     let (draft, record) =
         Writer::draft(output, settings, &grid, &hours, least_bytes as u64, |writer| {
-            let feed = order::Feed {
-                source_grid,
-                window: &window,
-                allow_gaps,
-                spill_beside: output.path(),
-            };
-            let (inputs, totals) = run_pipeline(streams, &feed, &recipe, &hours, writer, reporter)?;
+            let feed = Feed { month, source_grid, window: &window, allow_gaps, output };
+            let (inputs, totals) =
+                run_pipeline(streams, &feed, &encoder, &hours, writer, reporter)?;
             let names = settings.variables.iter().map(|variable| variable.name.to_owned());
             let checksums =
                 names.zip(totals.iter().map(|totals| Totals::checksum(totals).0)).collect();
-            let months = vec![MonthRecord { month, made: chrono::Utc::now(), inputs, checksums }];
+            let months =
+                vec![MonthRecord { month, made: chrono::Utc::now(), inputs, formulas, checksums }];
             Ok((
                 Record { settings: settings.clone(), grid, window: window.clone(), months },
                 totals,
@@ -125,18 +131,18 @@ pub(crate) fn convert_to_draft(
 
 /// The grid that all inputs share, and the window of it to keep.
 fn choose_grid(
-    streams: &[Stream],
+    streams: &[Box<dyn Fields>],
     settings: &Settings,
     reporter: &Reporter,
 ) -> Result<(Grid, Window)> {
-    let grids = streams.iter().map(|stream| (stream.attribute(), stream.first_grid)).collect_vec();
-    let (leader, grid) = identity::common_grid(&grids).context("no variables were chosen")?;
-    for stream in streams {
-        stream.shift_from(&stream.first_grid, &grid).with_context(|| {
-            format!(
-                "{} and {leader} are on different grids, so they cannot be combined",
-                stream.attribute()
-            )
+    let grids =
+        streams.iter().map(|fields| (fields.input().attribute, fields.grid())).collect_vec();
+    let (leader, grid) = identity::common_grid(&grids, &settings.dataset.grid)
+        .context("no variables were chosen")?;
+    for fields in streams {
+        let attribute = fields.input().attribute;
+        fields.input().shift_from(&fields.grid(), &grid).with_context(|| {
+            format!("{attribute} and {leader} are on different grids, so they cannot be combined")
         })?;
     }
     let Some(area) = &settings.area else { return Ok((grid, grid.whole())) };
@@ -148,20 +154,20 @@ fn choose_grid(
 }
 
 fn run_pipeline(
-    streams: Vec<Stream>,
-    feed: &order::Feed<'_>,
-    recipe: &Arc<Recipe>,
+    streams: Vec<Box<dyn Fields>>,
+    feed: &Feed<'_>,
+    encoder: &Arc<Encoder>,
     hours: &[Hour],
     writer: &Writer<'_>,
     reporter: &Reporter,
-) -> Result<(BTreeMap<Attribute, InputRecord>, HourlyTotals)> {
+) -> Result<(BTreeMap<String, InputRecord>, HourlyTotals)> {
     thread::scope(|scope| {
-        let start = |stream: Stream| {
+        let start = |mut fields: Box<dyn Fields>| {
             let (sender, receiver) = mpsc::sync_channel(HOURS_AHEAD);
-            (receiver, scope.spawn(move || feed.run(stream, &sender)))
+            (receiver, scope.spawn(move || feed.run(&mut *fields, &sender)))
         };
         let (receivers, readers): (Vec<_>, Vec<_>) = streams.into_iter().map(start).unzip();
-        let written = write_layers(&receivers, recipe, hours, writer, reporter);
+        let written = write_layers(&receivers, encoder, hours, writer, reporter);
         drop(receivers);
 
         // An input's own error comes first: it is why its hours stopped.
@@ -173,21 +179,21 @@ fn run_pipeline(
         for (record, negatives) in records.iter_mut().zip(negatives) {
             record.negative_values_set_to_zero = negatives;
         }
-        Ok((recipe.attributes.iter().copied().zip(records).collect(), totals))
+        Ok((encoder.attributes.iter().map(ToString::to_string).zip(records).collect(), totals))
     })
 }
 
 /// Returns each variable's hourly totals, and each input's count of negative irradiance.
 fn write_layers(
     inputs: &[mpsc::Receiver<Field>],
-    recipe: &Arc<Recipe>,
+    encoder: &Arc<Encoder>,
     hours: &[Hour],
     writer: &Writer<'_>,
     reporter: &Reporter,
 ) -> Result<(HourlyTotals, Vec<u64>)> {
     let meter = reporter.meter(format_args!("converting {}", hours[0].month()), hours.len());
-    let tiles = recipe.layout.tiles(&recipe.grid.whole());
-    let mut totals = vec![vec![Totals::EMPTY; hours.len()]; recipe.settings.variables.len()];
+    let tiles = encoder.layout.tiles(&encoder.grid.whole());
+    let mut totals = vec![vec![Totals::EMPTY; hours.len()]; encoder.settings.variables.len()];
     let mut negatives = vec![0; inputs.len()];
     let mut write = |tile: EncodedTile| -> Result<()> {
         negatives.iter_mut().zip(tile.negatives).for_each(|(sum, count)| *sum += count);
@@ -202,13 +208,15 @@ fn write_layers(
     };
 
     let mut jobs = Ordered::<Result<EncodedTile>>::new();
-    for (index, hours) in hours.chunks(recipe.layout.hours).enumerate() {
+    for (index, hours) in hours.chunks(encoder.layout.hours).enumerate() {
         let receive_hour = |_| inputs.iter().map(mpsc::Receiver::recv).collect();
         let fields = hours.iter().map(receive_hour).collect::<Result<_, _>>()?;
-        let layer = Arc::new(Layer::new(index * recipe.layout.hours, hours, fields));
+        let layer = Arc::new(Layer::new(index * encoder.layout.hours, hours, fields));
         for tile in &tiles {
-            let (recipe, layer, tile) = (recipe.clone(), layer.clone(), tile.clone());
-            jobs.push(move || recipe.encode(&layer, &tile));
+            let encoder = encoder.clone();
+            let layer = layer.clone();
+            let tile = tile.clone();
+            jobs.push(move || encoder.encode(&layer, &tile));
         }
         // The layer before is written while the pool works on this one.
         while jobs.len() > tiles.len() {

@@ -7,11 +7,12 @@ mod partial;
 mod source;
 
 use std::{
+    collections::HashMap,
     fs::File,
     io::Read,
     path::Path,
     sync::{
-        OnceLock,
+        Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
     thread,
@@ -22,10 +23,10 @@ use anyhow::{Context, Result, anyhow};
 pub(crate) use cache::{Cache, Cached};
 use indicatif::HumanBytes;
 use partial::Partial;
-pub(crate) use source::{DEFAULT_SOURCE, Source};
-use url::Url;
+pub(crate) use source::Source;
+use url::{Position, Url};
 
-use crate::{calendar::Month, catalog::Attribute, disk, progress::Reporter};
+use crate::{disk, progress::Reporter};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Attempts in a row that bring no new bytes.
@@ -88,40 +89,53 @@ pub(crate) enum Flaw {
     NotData(&'static str),
 }
 
-/// Fetches the archive's files into a cache.
+/// A file to fetch.
+pub(crate) struct Wanted<'a> {
+    /// The same file on one server after another. The next is tried if one cannot be reached.
+    pub(crate) urls: &'a [Url],
+    pub(crate) path: &'a Path,
+    pub(crate) inspect: Inspect,
+}
+
+/// Fetches files into a cache.
 pub(crate) struct Downloader {
-    /// Each with what the first try at it came to: an answer, or why there was none.
-    servers: Vec<(Url, OnceLock<Result<(), String>>)>,
     pub(crate) cache: Cache,
-    inspect: Inspect,
+    http: http::Http,
+    /// What the first try at each server came to: an answer, or why there was none.
+    contacts: Mutex<HashMap<String, Result<(), String>>>,
     /// What the downloads under way will take of the disk.
     promised_bytes: AtomicU64,
 }
 
 impl Downloader {
-    pub(crate) fn new(servers: Vec<Url>, cache: Cache, inspect: Inspect) -> Self {
-        let servers = servers.into_iter().map(|url| (url, OnceLock::new())).collect();
-        Self { servers, cache, inspect, promised_bytes: AtomicU64::new(0) }
+    pub(crate) fn new(cache: Cache) -> Self {
+        Self {
+            cache,
+            http: http::Http::default(),
+            contacts: Mutex::default(),
+            promised_bytes: AtomicU64::new(0),
+        }
     }
 
     /// Opens a file, from the cache if it is there, unless the cached one is to be `replaced`.
-    pub(crate) fn open(&self, attribute: Attribute, month: Month, replace: bool) -> Result<File> {
-        let path = self.cache.path(attribute, month);
-        let (mut failures, cached) = (Vec::new(), self.cache.open(&path));
-        let advice = match cached {
+    pub(crate) fn open(&self, wanted: &Wanted<'_>, replace: bool) -> Result<File> {
+        let advice = match self.cache.open(wanted.path) {
             Cached::Ours(file) if !replace => return Ok(file),
             Cached::Unrecorded(_) => format!("to trust the file of unknown origin that is there, plan with --source {}", self.cache.folder.display()),
             _ => "run `rea6 download` on a node that has a network, or plan with --download-job or --source DIR".into(),
         };
-        for (server, contact) in &self.servers {
-            let url = server.join(&format!("{attribute}/{}", disk::name_of(&path)))?;
-            let shown = source::without_login(&url);
+        let contacts = || self.contacts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut failures = Vec::new();
+        for url in wanted.urls {
+            let shown = source::without_login(url);
+            let server = &url[..Position::BeforePath];
             // Without a network, waiting for each month's time-outs would take hours.
-            let result = match contact.get() {
+            let contact = contacts().get(server).cloned();
+            let result = match contact {
                 Some(Err(cause)) => Err(Fault::Unreachable(anyhow!("{cause}"))),
-                contact => self.with_retries(&url, &path, replace, contact.is_some()),
+                contact => self.with_retries(url, wanted, replace, contact.is_some()),
             };
-            contact.get_or_init(|| match &result {
+            contacts().entry(server.into()).or_insert_with(|| match &result {
                 Err(Fault::Unreachable(cause)) => Err(format!("{cause:#}")),
                 _ => Ok(()),
             });
@@ -141,24 +155,39 @@ impl Downloader {
     }
 
     /// Whether the server now gives a cached file another size.
-    pub(crate) fn has_changed(&self, attribute: Attribute, month: Month) -> bool {
-        let path = self.cache.path(attribute, month);
-        let ask = |(server, _): &(Url, _)| {
-            size(&server.join(&format!("{attribute}/{}", disk::name_of(&path))).ok()?).ok()?
-        };
-        path.metadata().is_ok_and(|cached| {
-            self.servers.iter().find_map(ask).is_some_and(|size| size != cached.len())
+    pub(crate) fn has_changed(&self, wanted: &Wanted<'_>) -> bool {
+        wanted.path.metadata().is_ok_and(|cached| {
+            let size = wanted.urls.iter().find_map(|url| self.size(url).ok()?);
+            size.is_some_and(|size| size != cached.len())
         })
+    }
+
+    fn request(&self, url: &Url, offset: u64) -> Result<Reply, Fault> {
+        if url.scheme() == "ftp" {
+            ftp::request(url, offset)
+        } else {
+            http::request(&self.http, url, offset)
+        }
+    }
+
+    /// A file's size, if the server will tell.
+    fn size(&self, url: &Url) -> Result<Option<u64>, Fault> {
+        match if url.scheme() == "ftp" { ftp::size(url) } else { http::size(&self.http, url) } {
+            // Some servers drop or fail every HEAD. The reply to GET has the size too.
+            Err(Fault::Passing(..)) => Ok(self.request(url, 0)?.total),
+            size => size,
+        }
     }
 
     /// A server that has `answered` before is given more time to come back.
     fn with_retries(
         &self,
         url: &Url,
-        path: &Path,
+        wanted: &Wanted<'_>,
         replace: bool,
         mut answered: bool,
     ) -> Result<File, Fault> {
+        let path = wanted.path;
         let (mut attempts, mut most_bytes) = (0, 0);
         loop {
             // Checked each time, since another process may finish the same file meanwhile.
@@ -169,7 +198,7 @@ impl Downloader {
                 Cached::Absent => None,
             };
             let mut kept_bytes = 0;
-            let fault = match self.attempt(url, path, foreign, &mut kept_bytes) {
+            let fault = match self.attempt(url, wanted, foreign, &mut kept_bytes) {
                 Ok(file) => return Ok(file),
                 Err(fault) => fault,
             };
@@ -200,12 +229,13 @@ impl Downloader {
     fn attempt(
         &self,
         url: &Url,
-        path: &Path,
+        wanted: &Wanted<'_>,
         foreign: Option<File>,
         kept_bytes: &mut u64,
     ) -> Result<File, Fault> {
+        let path = wanted.path;
         if let Some(file) = foreign {
-            let size = size(url)?;
+            let size = self.size(url)?;
             if size.is_some() && size == file.metadata().ok().map(|metadata| metadata.len()) {
                 self.cache.adopt(path, &file)?;
                 return Ok(file);
@@ -213,14 +243,14 @@ impl Downloader {
         }
 
         let earlier = Partial::claim(path, url);
-        let mut reply = request(url, earlier.as_ref().map_or(0, Partial::resume_offset))?;
+        let mut reply = self.request(url, earlier.as_ref().map_or(0, Partial::resume_offset))?;
         let mut partial = match earlier {
             Some(partial) if partial.continues_with(&reply) => partial,
             stale => {
                 stale.into_iter().for_each(Partial::discard);
                 if reply.start > 0 {
                     drop(reply);
-                    reply = request(url, 0)?;
+                    reply = self.request(url, 0)?;
                 }
                 Partial::create(path, url, &reply)?
             }
@@ -232,7 +262,7 @@ impl Downloader {
             .map_err(Fault::from)
             .and_then(|()| receive(&mut reply, &mut partial, path, lacking, &self.cache.reporter));
         self.promised_bytes.fetch_sub(promised, Ordering::Relaxed);
-        let received = received.and_then(|()| self.check(&reply, &partial));
+        let received = received.and_then(|()| check(&reply, &partial, wanted.inspect));
         match received {
             Ok(()) => Ok(partial.finish(path, &self.cache)?),
             Err(fault) => {
@@ -241,36 +271,20 @@ impl Downloader {
             }
         }
     }
+}
 
-    fn check(&self, reply: &Reply, partial: &Partial) -> Result<(), Fault> {
-        let len = partial.len();
-        if let Some(total) = reply.total.filter(|&total| total != len) {
-            return Err(Fault::passing(anyhow!(
-                "the reply is cut off after {len} of {total} bytes"
-            )));
+fn check(reply: &Reply, partial: &Partial, inspect: Inspect) -> Result<(), Fault> {
+    let len = partial.len();
+    if let Some(total) = reply.total.filter(|&total| total != len) {
+        return Err(Fault::passing(anyhow!("the reply is cut off after {len} of {total} bytes")));
+    }
+    inspect(partial.file()).map_err(|flaw| match flaw {
+        _ if len == 0 => Fault::passing(anyhow!("the reply is empty")),
+        Flaw::CutShort => Fault::passing(anyhow!("the reply is cut off after {len} bytes")),
+        Flaw::NotData(what) => {
+            anyhow!("the server sent {what}, not weather data; check --source and any proxy").into()
         }
-        (self.inspect)(partial.file()).map_err(|flaw| match flaw {
-            _ if len == 0 => Fault::passing(anyhow!("the reply is empty")),
-            Flaw::CutShort => Fault::passing(anyhow!("the reply is cut off after {len} bytes")),
-            Flaw::NotData(what) => {
-                anyhow!("the server sent {what}, not weather data; check --source and any proxy")
-                    .into()
-            }
-        })
-    }
-}
-
-fn request(url: &Url, offset: u64) -> Result<Reply, Fault> {
-    if url.scheme() == "ftp" { ftp::request(url, offset) } else { http::request(url, offset) }
-}
-
-/// A file's size, if the server will tell.
-fn size(url: &Url) -> Result<Option<u64>, Fault> {
-    match if url.scheme() == "ftp" { ftp::size(url) } else { http::size(url) } {
-        // Some servers drop or fail every HEAD. The reply to GET has the size too.
-        Err(Fault::Passing(..)) => Ok(request(url, 0)?.total),
-        size => size,
-    }
+    })
 }
 
 fn receive(

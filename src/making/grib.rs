@@ -25,13 +25,13 @@ pub(crate) enum Error {
     CutOff,
     #[error("a GRIB message is corrupt: {0}")]
     Corrupt(&'static str),
-    #[error("it holds GRIB edition {0}, and COSMO-REA6 is edition 1")]
+    #[error("it holds GRIB edition {0}, where edition 1 is expected")]
     Edition(u8),
     #[error("it holds over {0} bytes in a row that are not GRIB")]
     Filler(usize),
     #[error("it claims a grid of {columns} x {rows} cells, and the limit is {MAX_CELLS} cells")]
     GridSize { columns: i64, rows: i64 },
-    #[error("it uses {0}, which COSMO-REA6 does not")]
+    #[error("it uses {0}, which rea6 does not read")]
     Unsupported(&'static str),
     #[error("ecCodes cannot read {0} from a sound header")]
     Key(String),

@@ -3,6 +3,7 @@
 mod attempt;
 mod command;
 mod inventory;
+mod version_1;
 mod work_dir;
 
 use std::{fs, io::Write, path::PathBuf};
@@ -18,13 +19,12 @@ pub(crate) use work_dir::{WorkDir, shell_word};
 
 use crate::{
     calendar::Month,
-    catalog::{self, Attribute},
     disk::{self, Draft, Kind, Output},
     making::fetch::Source,
     store::Settings,
 };
 
-const FORMAT_VERSION: u64 = 1;
+const FORMAT_VERSION: u64 = 2;
 const PLAN: Kind = Kind::file("a plan", |path| {
     Ok(disk::is_marked(path, b"", "\"format_version\"")?
         && disk::is_marked(path, b"", "\"shards\"")?)
@@ -50,9 +50,9 @@ pub(crate) struct Options {
 }
 
 /// One input file, and the array task that reads it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Shard {
-    attribute: Attribute,
+    attribute: String,
     month: Month,
     task: usize,
     file: String,
@@ -61,6 +61,9 @@ pub(crate) struct Shard {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {
     format_version: u64,
+    /// Stands for what each task number means. Job scripts carry it, so that they notice a change.
+    #[serde(default)]
+    pub(crate) id: String,
     pub(crate) settings: Settings,
     pub(crate) options: Options,
     pub(crate) shards: Vec<Shard>,
@@ -68,24 +71,31 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn new(settings: Settings, options: Options, months: &[Month]) -> Self {
-        let shards = iproduct!(months.iter().zip(1..), catalog::attributes(&settings.variables))
+        let shards = iproduct!(months.iter().zip(1..), settings.attributes())
             .map(|((&month, task), attribute)| Shard {
-                attribute,
+                attribute: attribute.name.into(),
                 month,
                 task,
-                file: attribute.file_name(month) + ".bz2",
+                file: attribute.served_name(month),
             })
             .collect();
-        Self { format_version: FORMAT_VERSION, settings, options, shards }
+        let mut by_name = settings.clone();
+        by_name.variables.sort_by_key(|variable| variable.name);
+        let id = disk::tag(serde_json::json!([by_name, months]).to_string());
+        Self { format_version: FORMAT_VERSION, id, settings, options, shards }
     }
 
     pub(crate) fn load(dir: &WorkDir) -> Result<Self> {
         let path = dir.plan();
         let read = || {
-            let plan: Self = disk::parse_versioned(&fs::read(&path)?, FORMAT_VERSION)?;
+            let mut plan: Self = disk::parse_versioned(&fs::read(&path)?, FORMAT_VERSION)?;
+            if plan.format_version == 1 {
+                plan.id = version_1::id_of(&plan);
+            }
             let months = plan.months();
             let expected = Self::new(plan.settings.clone(), plan.options.clone(), &months);
-            let consistent = plan.shards == expected.shards
+            let consistent = plan.shards.iter().sorted().eq(expected.shards.iter().sorted())
+                && !plan.id.is_empty()
                 && plan.options.source.to_string() == plan.settings.source;
             ensure!(
                 consistent && !months.is_empty() && months.is_sorted(),
@@ -115,9 +125,9 @@ impl Plan {
         draft.commit()
     }
 
-    /// Stands for what each task number means. Job scripts carry it, so that they notice a change.
-    pub(crate) fn id(&self) -> String {
-        disk::tag(format!("{} {}", self.settings, self.months().iter().join(" ")))
+    /// Whether each task number means the same in both.
+    pub(crate) fn has_tasks_of(&self, other: &Self) -> bool {
+        self.settings == other.settings && self.months() == other.months()
     }
 
     /// The months, in the order of their tasks.
@@ -135,10 +145,6 @@ impl Plan {
         shard.map(|shard| shard.month).with_context(|| {
             format!("there is no task {task}; choose from 1 to {}", self.months().len())
         })
-    }
-
-    pub(crate) fn attributes(&self) -> Vec<Attribute> {
-        catalog::attributes(&self.settings.variables)
     }
 
     /// The servers to try, in order. None for a local source.

@@ -42,7 +42,7 @@ impl<'a> Runner<'a> {
     }
 
     fn attempt<T>(&self, work: Work, action: impl FnOnce() -> Result<T>) -> Result<T> {
-        Attempt::record(self.dir, &self.plan.id(), work, action)
+        Attempt::record(self.dir, &self.plan.id, work, action)
     }
 
     /// The file that holds the month, if it is done. A file in its way is an error, unless the
@@ -64,7 +64,7 @@ impl<'a> Runner<'a> {
     /// Makes one month unless it is done. `force` makes it whatever is there.
     pub(crate) fn task(&self, month: Month, force: bool) -> Result<()> {
         self.attempt(Work::Task(month), || {
-            let target = self.dir.month_file(month);
+            let target = self.dir.month_file(self.plan.settings.dataset, month);
             disk::sweep(disk::folder_of(&target));
             if let Some(path) = if force { None } else { self.finished_file(month)? } {
                 self.reporter.note(format_args!(

@@ -81,5 +81,5 @@ impl Stage {
 
 /// Tells this plan's jobs from those of other plans and other work directories.
 fn job_tag(dir: &WorkDir, plan: &Plan) -> String {
-    disk::tag(format!("{} {}", dir.root().display(), plan.id()))[..8].into()
+    disk::tag(format!("{} {}", dir.root().display(), plan.id))[..8].into()
 }

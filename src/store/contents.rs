@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     calendar::Hour,
-    catalog::{VARIABLES, Variable},
+    catalog::{self, Timing, Variable},
     disk,
     grid::{Axis, Grid, Point, wrap_longitude},
 };
@@ -27,11 +27,13 @@ pub(crate) struct Contents {
     pub(crate) record: Record,
     pub(crate) grid: Grid,
     pub(crate) hours: Vec<Hour>,
+    /// Each with the timing that the file states.
     pub(crate) variables: Vec<&'static Variable>,
     /// The variables whose units are not the catalog's, with the units that they have.
     pub(crate) other_units: Vec<(&'static Variable, String)>,
     /// For each of `variables`.
     pub(super) packings: Vec<Packing>,
+    pub(super) totals_places: Option<String>,
 }
 
 fn variable<'a>(file: &'a netcdf::File, name: &str) -> Result<netcdf::Variable<'a>> {
@@ -75,11 +77,17 @@ impl Contents {
         ensure!(grid.cells() <= crate::grid::MAX_CELLS, "its grid has too many cells");
 
         let (mut variables, mut other_units, mut packings) = (Vec::new(), Vec::new(), Vec::new());
-        for variable in &VARIABLES {
+        let known: Vec<_> =
+            file.variables().filter_map(|stored| Variable::find(&stored.name())).collect();
+        for variable in catalog::in_order(&known) {
             let Some(stored) = file.variable(variable.name) else { continue };
             let dimensions = stored.dimensions().iter().map(netcdf::Dimension::name);
             ensure!(dimensions.eq(DIMENSIONS), "{variable} is not on (time, y, x)");
-            variables.push(variable);
+            let stated = text(stored.attribute("cell_methods"))
+                .and_then(|methods| Timing::stated_in(&methods));
+            let usual =
+                record.settings.dataset.recipe(variable).map_or(variable, |recipe| recipe.variable);
+            variables.push(stated.map_or(usual, |timing| variable.timed(timing)));
             packings.push(Packing::of(&stored)?);
             let units = text(stored.attribute("units")).unwrap_or_default();
             other_units.extend((units != variable.units).then_some((variable, units)));
@@ -91,6 +99,7 @@ impl Contents {
             grid,
             hours: cf::hours(&variable(file, "time")?, MAX_HOURS)?,
             packings,
+            totals_places: text(file.attribute(super::stash::PLACES)),
             variables,
             other_units,
         })

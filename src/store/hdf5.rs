@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, ensure};
-use hdf5_metno_sys::{LOCK, h5, h5a, h5d, h5e, h5f, h5i, h5p, h5s, h5t, h5z};
+use hdf5_metno_sys::{LOCK, h5, h5a, h5d, h5e, h5f, h5i, h5o, h5p, h5s, h5t, h5z};
 use rustix::io::Errno;
 
 use super::{ChunkOrigin, Layout};
@@ -172,6 +172,29 @@ impl File {
         })?)))
     }
 
+    /// Stores bytes in a dataset that stays though no name leads to it. Returns their offset.
+    pub(super) fn write_unnamed(&self, bytes: &[u8]) -> Result<u64> {
+        const ACTION: &str = "store the totals";
+        let len = bytes.len() as u64;
+        // SAFETY: the library is open, so its type ids are set; the space is as long as `bytes`.
+        unsafe {
+            let byte = *h5t::H5T_STD_U8LE;
+            let space = Id(call(ACTION, || h5s::H5Screate_simple(1, &raw const len, null_mut()))?);
+            let dataset = Id(call(ACTION, || {
+                h5d::H5Dcreate_anon(self.0.0, byte, space.0, DEFAULT, DEFAULT)
+            })?);
+            call(ACTION, || h5o::H5Oincr_refcount(dataset.0))?;
+            let all = h5s::H5S_ALL;
+            call(ACTION, || {
+                h5d::H5Dwrite(dataset.0, byte, all, all, DEFAULT, bytes.as_ptr().cast())
+            })?;
+            let offset = call(ACTION, || h5d::H5Dget_offset(dataset.0) as i64)?;
+            // A drop would not tell if this failed.
+            call(ACTION, || h5d::H5Dflush(dataset.0))?;
+            Ok(offset as u64)
+        }
+    }
+
     /// Writes out all that is pending, which a drop would do without a word if it failed.
     pub(super) fn flush(&self) -> Result<()> {
         // SAFETY: the file is open.
@@ -282,23 +305,7 @@ impl Dataset {
         Ok((skipped_filters == 0).then_some(stored))
     }
 
-    /// Stores words as an attribute of bit fields, a type that netCDF passes over in silence.
-    pub(super) fn write_hidden(&self, name: &str, words: &[u64]) -> Result<()> {
-        let (name, len) = (CString::new(name)?, words.len() as u64);
-        // SAFETY: the library is open, so its type ids are set; the space is as long as `words`.
-        unsafe {
-            let kind = *h5t::H5T_STD_B64LE;
-            let space =
-                Id(call("store totals", || h5s::H5Screate_simple(1, &raw const len, null_mut()))?);
-            let create =
-                || h5a::H5Acreate2(self.0.0, name.as_ptr(), kind, space.0, DEFAULT, DEFAULT);
-            let attribute = Id(call("store totals", create)?);
-            call("store totals", || h5a::H5Awrite(attribute.0, kind, words.as_ptr().cast()))
-                .map(drop)
-        }
-    }
-
-    pub(super) fn read_hidden(&self, name: &str) -> Result<Vec<u64>> {
-        Ok(self.0.attribute(name)?.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
+    pub(super) fn attribute(&self, name: &str) -> Result<Vec<u8>> {
+        self.0.attribute(name)
     }
 }

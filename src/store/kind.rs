@@ -56,7 +56,10 @@ fn recognise(path: &Path) -> Result<bool> {
         .filter(|name| ![&GLOBAL_ATTRIBUTES[..], &TOOL_STAMPS].concat().contains(&name.as_str()))
         .map(|name| format!("the attribute {name}"));
     let notes = record.settings.variables.iter().flat_map(|variable| {
-        let own = describe(variable).map(|(name, _)| name);
+        let own = describe(record.settings.dataset, variable)
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect_vec();
         let stored = file.variable(variable.name);
         let names =
             stored.iter().flat_map(|stored| stored.attributes().map(|it| it.name().to_owned()));

@@ -77,7 +77,7 @@ pub(crate) fn split(range: &Range<usize>, step: usize) -> Vec<Range<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::grid::REA6;
+    use crate::testing::REA6;
 
     #[test]
     fn chunks_keep_their_limits_on_any_grid() {

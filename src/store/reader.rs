@@ -15,9 +15,6 @@ use crate::{
     timings::{Runs, timed},
 };
 
-/// A group would make CDO warn, a variable would show in xarray, and text would flood `ncdump -h`.
-pub(super) const TOTALS: &str = "rea6_hourly_totals";
-
 /// One variable of a file.
 pub(crate) struct Reader<'a> {
     contents: &'a Contents,
@@ -71,9 +68,22 @@ impl<'a> Reader<'a> {
 
     /// The totals that the conversion recorded, unless another tool has dropped them.
     pub(crate) fn totals(&self) -> Option<Vec<Totals>> {
-        let words = self.dataset.as_ref()?.read_hidden(TOTALS).ok()?;
-        let totals: Vec<_> = words.as_chunks().0.iter().copied().map(Totals::from_words).collect();
-        (totals.len() == self.contents.hours.len()).then_some(totals)
+        super::stash::read(self.contents, self.variable, self.dataset.as_ref()?)
+    }
+
+    /// The recorded totals, or else those of the values as they are now.
+    pub(crate) fn totals_or_recount(&self) -> Result<Vec<Totals>> {
+        if let Some(totals) = self.totals() {
+            return Ok(totals);
+        }
+        let mut totals = Vec::new();
+        for steps in split(&(0..self.contents.hours.len()), self.layout.hours) {
+            let slab = self.slab(&steps, &self.contents.grid.whole())?;
+            totals.extend(
+                slab.outer_iter().map(|map| Totals::of(map.to_slice().unwrap_or_default())),
+            );
+        }
+        Ok(totals)
     }
 
     /// Whether its chunks mean the same in a new file with the same settings.

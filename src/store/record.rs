@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::{cf, hdf5};
 use crate::{
     calendar::{Hour, Month},
-    catalog::{Attribute, Variable},
+    catalog::{self, Attribute, Variable},
+    dataset::{self, Dataset, Recipe},
     grid::{Area, Grid, Window},
 };
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const VERSION: &str = "rea6_format_version";
 const SETTINGS: &str = "rea6_settings";
 const GRID: &str = "rea6_grid";
@@ -21,11 +22,14 @@ const WINDOW: &str = "rea6_window";
 const MONTHS: &str = "rea6_inputs";
 
 /// All that decides a month file's values. Files are reused and merged only if these are equal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
+    /// Which archive it is.
+    #[serde(default = "dataset::of_format_1")]
+    pub dataset: &'static Dataset,
     /// The URL or folder of the archive.
     pub source: String,
-    /// What to write.
+    /// What to write, in any order.
     pub variables: Vec<&'static Variable>,
     /// What to cut out; `None` keeps the whole grid.
     pub area: Option<Area>,
@@ -36,10 +40,20 @@ pub struct Settings {
 }
 
 impl Settings {
-    fn described(&self) -> [(&'static str, String); 5] {
+    /// How each of the variables is made.
+    pub(crate) fn recipes(&self) -> Result<Vec<&'static Recipe>, catalog::Error> {
+        self.variables.iter().map(|variable| self.dataset.recipe(variable)).collect()
+    }
+
+    pub(crate) fn attributes(&self) -> Vec<Attribute> {
+        self.dataset.attributes(&self.variables)
+    }
+
+    fn described(&self) -> [(&'static str, String); 6] {
         [
+            ("dataset", self.dataset.id.into()),
             ("source", self.source.clone()),
-            ("variables", self.variables.iter().join(",")),
+            ("variables", catalog::in_order(&self.variables).iter().join(",")),
             ("area", self.area.as_ref().map_or("the whole grid".into(), Area::to_string)),
             ("complevel", self.complevel.to_string()),
             ("keep-bits", self.keep_bits.map_or("all".into(), |bits| bits.to_string())),
@@ -53,14 +67,25 @@ impl Settings {
 
     /// Whether files made with `wanted` hold all that files made with these settings do.
     pub(crate) fn is_part_of(&self, wanted: &Self) -> bool {
-        self.variables.iter().all(|variable| wanted.variables.contains(variable))
-            && *wanted == Self { variables: wanted.variables.clone(), ..self.clone() }
+        let Self { dataset, source, variables, area, complevel, keep_bits } = self;
+        catalog::are_among(variables, &wanted.variables)
+            && *dataset == wanted.dataset
+            && *source == wanted.source
+            && *area == wanted.area
+            && *complevel == wanted.complevel
+            && *keep_bits == wanted.keep_bits
     }
 
     /// Names what these settings have in place of the wanted ones.
     pub(crate) fn difference(&self, wanted: &Self) -> String {
         let pairs = self.described().into_iter().zip(wanted.described()).filter(|(a, b)| a != b);
         pairs.map(|((name, found), (_, wanted))| format!("{name} {found}, not {wanted}")).join("; ")
+    }
+}
+
+impl PartialEq for Settings {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_part_of(other) && other.is_part_of(self)
     }
 }
 
@@ -99,15 +124,19 @@ pub(crate) struct MonthRecord {
     pub(crate) month: Month,
     /// When it was converted, which tells a merge whether its copy is still current.
     pub(crate) made: chrono::DateTime<chrono::Utc>,
-    pub(crate) inputs: BTreeMap<Attribute, InputRecord>,
+    pub(crate) inputs: BTreeMap<String, InputRecord>,
+    /// The version of each variable's formula.
+    #[serde(default)]
+    pub(crate) formulas: BTreeMap<String, u32>,
     /// Each variable's `Totals::checksum`. Unlike the hourly totals, it survives other tools.
     pub(crate) checksums: BTreeMap<String, f64>,
 }
 
 impl MonthRecord {
     /// The hours at which an input of this variable is missing.
-    pub(crate) fn gaps(&self, variable: &Variable) -> Vec<Hour> {
-        let inputs = variable.inputs.iter().filter_map(|attribute| self.inputs.get(attribute));
+    pub(crate) fn gaps(&self, dataset: &Dataset, variable: &Variable) -> Vec<Hour> {
+        let attributes = dataset.attributes(&[variable]);
+        let inputs = attributes.iter().filter_map(|attribute| self.inputs.get(attribute.name));
         let gaps = inputs.flat_map(|input| &input.missing_hours).collect_vec();
         self.month
             .hours()
@@ -149,15 +178,22 @@ impl Record {
         };
         let version = text(VERSION)?;
         ensure!(
-            version == FORMAT_VERSION.to_string(),
+            version.parse().is_ok_and(|version| (1..=FORMAT_VERSION).contains(&version)),
             "it has format version {version}; upgrade rea6 to read it"
         );
-        Ok(Self {
+        let mut record = Self {
             settings: serde_json::from_str(&text(SETTINGS)?).context(SETTINGS)?,
             grid: serde_json::from_str(&text(GRID)?).context(GRID)?,
             window: serde_json::from_str(&text(WINDOW)?).context(WINDOW)?,
             months: serde_json::from_str(&text(MONTHS)?).context(MONTHS)?,
-        })
+        };
+        if version == "1" {
+            // Every formula was at its first version then.
+            for entry in &mut record.months {
+                entry.formulas = entry.checksums.keys().map(|name| (name.clone(), 1)).collect();
+            }
+        }
+        Ok(record)
     }
 
     pub(super) fn attributes(&self) -> Result<[(&'static str, String); 5]> {
@@ -182,6 +218,10 @@ impl Record {
     /// The hours at which any input is missing.
     pub(crate) fn gaps(&self) -> Vec<Hour> {
         let pairs = self.months.iter().cartesian_product(&self.settings.variables);
-        pairs.flat_map(|(entry, variable)| entry.gaps(variable)).sorted().dedup().collect()
+        pairs
+            .flat_map(|(entry, variable)| entry.gaps(self.settings.dataset, variable))
+            .sorted()
+            .dedup()
+            .collect()
     }
 }

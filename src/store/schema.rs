@@ -9,14 +9,10 @@ use super::{Layout, Record, Settings};
 use crate::{
     calendar::{Hour, TIME_UNITS, describe_hours},
     catalog::Variable,
+    dataset::Dataset,
     grid::{EARTH_RADIUS_METRES, Grid},
 };
 
-pub(crate) const ATTRIBUTION: &str = "Data basis: Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research \
-    (COSMO-REA6, CC BY 4.0). Changed: converted, and variables derived, with rea6.";
-pub(crate) const TITLE: &str = "COSMO-REA6 regional reanalysis, hourly";
-pub(crate) const CITATION: &str = "Bollmeyer et al. (2015), Towards a high-resolution regional reanalysis for the \
-    European CORDEX domain, Q. J. R. Meteorol. Soc. 141, 1-15, doi:10.1002/qj.2486";
 pub(crate) const GRID_MAPPING: &str = "rotated_pole";
 /// The attributes of the grid mapping that hold the pole's latitude and longitude.
 pub(super) const POLE: [&str; 2] = ["grid_north_pole_latitude", "grid_north_pole_longitude"];
@@ -94,16 +90,18 @@ pub(crate) const COORDINATES: [(&str, &[&str], Text<'_>); 5] = [
 ];
 
 /// The attributes of a data variable.
-pub(crate) fn describe(variable: &Variable) -> [(&'static str, &'static str); 7] {
-    [
-        ("standard_name", variable.standard_name),
-        ("long_name", variable.long_name),
-        ("units", variable.units),
-        ("cell_methods", "time: point"),
-        ("coordinates", "latitude longitude"),
-        ("grid_mapping", GRID_MAPPING),
-        ("comment", variable.formula),
-    ]
+pub(crate) fn describe(dataset: &Dataset, variable: &Variable) -> Vec<(&'static str, String)> {
+    let formula = dataset.recipe(variable).map(|recipe| recipe.formula.clone());
+    let attributes = [
+        ("standard_name", variable.standard_name.into()),
+        ("long_name", variable.long_name.into()),
+        ("units", variable.units.into()),
+        ("cell_methods", format!("time: {}", variable.timing.method())),
+        ("coordinates", "latitude longitude".into()),
+        ("grid_mapping", GRID_MAPPING.into()),
+        ("comment", formula.unwrap_or_default()),
+    ];
+    attributes.into_iter().filter(|(_, text)| !text.is_empty()).collect()
 }
 
 /// The grid mapping's name, and its numbers. GDAL finds no georeferencing without the radius.
@@ -128,8 +126,8 @@ pub(super) fn define(path: &Path, settings: &Settings, grid: &Grid, hours: &[Hou
     file.add_unlimited_dimension("time")?;
     file.add_dimension("y", grid.y.len)?;
     file.add_dimension("x", grid.x.len)?;
-    for variable in &settings.variables {
-        define_data(&mut file, variable, settings, grid)?;
+    for recipe in settings.recipes()? {
+        define_data(&mut file, recipe.variable, settings, grid)?;
     }
     let mut mapping = file.add_variable::<i32>(GRID_MAPPING, &[])?;
     let (text, numbers) = describe_grid_mapping(grid);
@@ -167,7 +165,9 @@ fn define_data(
         data.set_compression(settings.complevel.into(), true)?;
     }
     data.set_fill_value(f32::NAN)?;
-    put_text(&mut data, &describe(variable))?;
+    for (name, text) in describe(settings.dataset, variable) {
+        data.put_attribute(name, text)?;
+    }
     if let Some(bits) = settings.keep_bits {
         data.put_attribute("quantization", QUANTIZATION)?;
         data.put_attribute("quantization_nsb", i32::from(bits))?;
@@ -193,20 +193,22 @@ fn write_coordinates(file: &mut FileMut, grid: &Grid, hours: &[Hour]) -> Result<
 }
 
 /// Adds the global attributes. They come last, since they tell what the conversion met.
-pub(super) fn write_record(path: &Path, record: &Record) -> Result<()> {
+pub(super) fn write_record(path: &Path, record: &Record, totals: &str) -> Result<()> {
+    let dataset = record.settings.dataset;
     let mut file = netcdf::append(path)?;
     let history =
         format!("{} written by rea6 {VERSION}", chrono::Utc::now().format("%Y-%m-%dT%H:%M:%SZ"));
     for (name, value) in [
         ("Conventions", "CF-1.8"),
-        ("title", TITLE),
-        ("institution", "Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research"),
-        ("source", "COSMO-REA6"),
-        ("attribution", ATTRIBUTION),
-        ("license", "CC BY 4.0"),
-        ("references", CITATION),
+        ("title", dataset.credit.title),
+        ("institution", dataset.credit.institution),
+        ("source", dataset.name),
+        ("attribution", &dataset.attribution()),
+        ("license", dataset.credit.license),
+        ("references", dataset.credit.citation),
         ("history", &history),
         ("rea6_version", VERSION),
+        (super::stash::PLACES, totals),
     ] {
         file.add_attribute(name, value)?;
     }

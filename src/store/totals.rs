@@ -48,12 +48,16 @@ impl Totals {
         (weighted.sum(), hours.iter().map(Self::tolerance).sum())
     }
 
-    pub(super) fn to_words(self) -> [u64; 4] {
-        [self.count as f64, self.sum, self.least.into(), self.most.into()].map(f64::to_bits)
+    pub(super) const BYTES: usize = 32;
+
+    pub(super) fn to_bytes(self) -> [u8; Self::BYTES] {
+        let numbers = [self.count as f64, self.sum, self.least.into(), self.most.into()];
+        bytemuck::cast(numbers.map(f64::to_le_bytes))
     }
 
-    pub(super) fn from_words(words: [u64; 4]) -> Self {
-        let [count, sum, least, most] = words.map(f64::from_bits);
+    pub(super) fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
+        let [count, sum, least, most] =
+            bytemuck::cast::<_, [[u8; 8]; 4]>(*bytes).map(f64::from_le_bytes);
         Self { count: count as u64, sum, least: least as f32, most: most as f32 }
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{ChunkOrigin, Record, Settings, Totals, hdf5, reader::TOTALS, schema};
+use super::{ChunkOrigin, Record, Settings, Totals, hdf5, schema, stash};
 use crate::{
     calendar::Hour,
     disk::{Draft, Output, cannot_write, check_room},
@@ -52,13 +52,11 @@ impl Writer<'_> {
         let (file, writer) = timed(STAGE, Runs::Alone, open).with_context(failed)?;
         let (record, totals) = draft.flushing(draft.path(), least_bytes, || fill(&writer))?;
         let close = || -> Result<()> {
-            for (dataset, totals) in writer.datasets.into_iter().zip(totals) {
-                let words: Vec<u64> = totals.into_iter().flat_map(Totals::to_words).collect();
-                dataset.write_hidden(TOTALS, &words)?;
-            }
+            drop(writer);
+            let places = stash::write(&file, &settings.variables, &totals)?;
             file.flush()?;
             drop(file);
-            schema::write_record(draft.path(), &record)
+            schema::write_record(draft.path(), &record, &places)
         };
         timed(STAGE, Runs::Alone, close).with_context(failed)?;
         Ok((draft, record))

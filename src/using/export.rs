@@ -137,10 +137,15 @@ impl Tensor<'_> {
     }
 
     fn variable_attributes(&self, variable: &Variable) -> Map<String, Value> {
-        let mut attributes: Map<_, _> =
-            describe(variable).into_iter().map(|(name, text)| (name.into(), json!(text))).collect();
+        let mut attributes: Map<_, _> = describe(self.series.dataset, variable)
+            .into_iter()
+            .map(|(name, text)| (name.into(), json!(text)))
+            .collect();
         if self.factor > 1 {
-            attributes.insert("cell_methods".into(), json!("time: point area: mean"));
+            attributes.insert(
+                "cell_methods".into(),
+                json!(format!("time: {} area: mean", variable.timing.method())),
+            );
         }
         if self.artifact.is_some() {
             // Transformed values are not the physical quantity.

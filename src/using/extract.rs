@@ -57,7 +57,7 @@ impl Format {
 
 pub(crate) struct Request<'a> {
     pub(crate) format: Format,
-    /// `None` is standard output.
+    /// `None` is the stream that [`extract`] is given.
     pub(crate) output: Option<&'a Path>,
     /// Whether the output is a folder with a file for each site.
     pub(crate) is_folder: bool,
@@ -181,7 +181,12 @@ fn tell_cells(sites: &[Placed], list: Option<&Output>, reporter: &Reporter) -> R
     Ok(())
 }
 
-pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) -> Result<()> {
+pub(crate) fn extract(
+    series: &Series,
+    sites: Vec<Site>,
+    request: &Request<'_>,
+    stream: &mut impl Write,
+) -> Result<()> {
     let mut sites = place(sites, &series.grid, request.skip_outside, &series.reporter)?;
     let rows = sites.len() * series.hours.len();
     ensure!(
@@ -196,7 +201,7 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
         ensure!(request.format == Format::Csv, "only CSV goes to standard output; add --output");
         tell_cells(&sites, None, &series.reporter)?;
         let table = Table::read(series, &sites, &std::env::temp_dir())?;
-        let written = csv::write(&table, &mut std::io::stdout().lock());
+        let written = csv::write(&table, stream);
         return written
             .or_else(disk::unless_reader_left)
             .context("cannot write to standard output");
@@ -216,15 +221,12 @@ pub(crate) fn extract(series: &Series, sites: Vec<Site>, request: &Request<'_>) 
             years.len()
         );
         let file = Output::new(output, kind, request.inputs)?;
-        let (list, scratch) = if file.is_stream() {
-            (None, std::env::temp_dir())
+        let list = if file.is_stream() {
+            None
         } else {
-            (
-                cell_list(output.with_added_extension("cells.txt"))?,
-                disk::folder_of(file.path()).into(),
-            )
+            cell_list(output.with_added_extension("cells.txt"))?
         };
-        let table = Table::read(series, &sites, &scratch)?;
+        let table = Table::read(series, &sites, &file.scratch_folder())?;
         match request.format {
             Format::Epw => {
                 epw::write(&table, &years, request.utc_offset, |_, text| file.write(text))

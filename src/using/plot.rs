@@ -28,18 +28,6 @@ pub(crate) const GIF: Kind = Kind::file("an animation", |path| is_marked(path, b
 pub(crate) const REPORT: Kind =
     Kind::file("a report", |path| is_marked(path, b"<!DOCTYPE html>", "<th>Report</th><td>rea6 "));
 
-/// Units as a slide would have them.
-fn pretty_units(variable: &Variable) -> &'static str {
-    match variable.units {
-        "W m-2" => "W/m²",
-        "degC" => "°C",
-        "m s-1" => "m/s",
-        "kg kg-1" => "kg/kg",
-        "degree" => "°",
-        same => same,
-    }
-}
-
 fn heading(variable: &Variable) -> String {
     format!("{}: {}", variable.name, variable.long_name)
 }
@@ -71,7 +59,7 @@ pub(crate) fn picture(series: &Series, title: Option<&str>) -> Result<Vec<u8>> {
         "{variable} has no values at {when}; choose another time"
     );
     let subtitle = if series.hours.len() == 1 { when } else { format!("Mean, {when}") };
-    let scale = Scale::of(variable, &values, pretty_units(variable));
-    let map = Map::new(series.grid.cut(&series.window));
+    let scale = Scale::of(variable, &values, variable.shown_units);
+    let map = Map::new(series.dataset, series.grid.cut(&series.window));
     map.draw(&values, &scale, title.unwrap_or(&heading(variable)), &subtitle, &[])?.png()
 }

@@ -1,27 +1,60 @@
-//! Finished files as one series in time, narrowed to what the user selected.
+//! Finished files as one series in time, narrowed to a selection.
+//!
+//! ```
+//! use rea6::{Reporter, calendar::Month, catalog, grid::Point};
+//! use rea6::series::{Selection, Series};
+//!
+//! let files = ["tests/fixtures/version_1/output/COSMO_REA6_2018_Jan-Feb.nc"];
+//! let selection = Selection {
+//!     from: Some(Month::new(2018, 2)?.first_hour()),
+//!     variables: Some(vec![&catalog::T]),
+//!     ..Selection::default()
+//! };
+//! let series = Series::open(&files, &selection, &Reporter::default())?;
+//! assert_eq!(series.hours()[0].to_string(), "2018-02-01T01:00Z");
+//!
+//! // Every cell, as (time, y, x).
+//! let celsius = series.read(&catalog::T)?;
+//! assert_eq!(celsius.dim(), (28 * 24, 2, 3));
+//!
+//! // The cell nearest to a site.
+//! let de_bilt = series.at(&catalog::T, Point { lat: 52.10, lon: 5.18 })?;
+//! assert_eq!(de_bilt, celsius.slice(rea6::ndarray::s![.., 1, 1]));
+//! # anyhow::Ok(())
+//! ```
 
-use std::{collections::BTreeSet, ops::Range, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use ndarray::Array3;
+use ndarray::{Array1, Array3, Axis, s};
 
 use crate::{
     calendar::{Hour, describe_hours, describe_runs, runs},
     catalog::{self, Variable},
+    dataset::Dataset,
     disk,
-    grid::{Area, Grid, Window},
+    grid::{Area, Grid, Point, Window},
+    pool,
     progress::Reporter,
-    store::{ATTRIBUTION, CITATION, Contents, Reader, Record, TITLE, split},
+    store::{Contents, Reader, Record, split},
 };
 
 /// What to take from the files. `None` takes all there is.
-#[derive(Clone, Default)]
-pub(crate) struct Selection {
-    pub(crate) variables: Option<Vec<&'static Variable>>,
-    pub(crate) from: Option<Hour>,
-    pub(crate) to: Option<Hour>,
-    pub(crate) area: Option<Area>,
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The variables, in the order wanted.
+    pub variables: Option<Vec<&'static Variable>>,
+    /// The first hour.
+    pub from: Option<Hour>,
+    /// The last hour, which is included.
+    pub to: Option<Hour>,
+    /// The area whose window to keep.
+    pub area: Option<Area>,
 }
 
 /// Time steps that follow each other both in a file and in the series.
@@ -32,7 +65,9 @@ pub(crate) struct Part<'a> {
     pub(crate) index: usize,
 }
 
-pub(crate) struct Series {
+/// Some hours, variables and cells of finished files. Values are read when they are asked for.
+pub struct Series {
+    pub(crate) dataset: &'static Dataset,
     files: Vec<Contents>,
     /// The grid of the files, and the selected part of it.
     pub(crate) grid: Grid,
@@ -46,16 +81,26 @@ pub(crate) struct Series {
 }
 
 impl Series {
-    pub(crate) fn open(
-        paths: &[PathBuf],
+    /// Opens month files or merged files, in any order. Overlaps, holes and gaps are noted.
+    pub fn open(
+        paths: &[impl AsRef<Path>],
         selection: &Selection,
         reporter: &Reporter,
     ) -> Result<Self> {
         let mut files: Vec<Contents> =
-            paths.iter().map(|path| Contents::read(path)).try_collect()?;
+            paths.iter().map(|path| Contents::read(path.as_ref())).try_collect()?;
         // Of files that overlap, the longer is read, whatever order they were given in.
         files.sort_by_key(|file| (std::cmp::Reverse(file.hours.len()), file.path.clone()));
         let first = files.first().context("no files were given")?;
+        let dataset = first.record.settings.dataset;
+        if let Some(other) = files.iter().find(|file| file.record.settings.dataset != dataset) {
+            bail!(
+                "{} is {dataset} and {} is {}, whose biases differ; give the files of one dataset at a time",
+                first.path.display(),
+                other.path.display(),
+                other.record.settings.dataset
+            );
+        }
         if let Some(other) = files.iter().find(|file| !file.grid.matches(&first.grid)) {
             bail!(
                 "{} and {} are on different grids; give files of one region",
@@ -63,7 +108,8 @@ impl Series {
                 other.path.display()
             );
         }
-        let (grid, steps) = (first.grid, select_steps(&files, selection, reporter)?);
+        let grid = first.grid;
+        let steps = select_steps(&files, selection, reporter)?;
         let used = steps.iter().map(|step| step.file).unique().map(|file| &files[file]);
         let held = used.flat_map(|file| file.variables.clone()).collect_vec();
         let variables = selection.variables.clone().unwrap_or_else(|| catalog::in_order(&held));
@@ -97,10 +143,11 @@ impl Series {
             reporter.note(format_args!("the files record gaps, which have no values: {gaps}"));
         }
         let series = Self {
+            dataset,
             files,
             grid,
             window,
-            variables,
+            variables: choice.variables,
             hours,
             parts: choice.parts,
             reporter: reporter.clone(),
@@ -112,6 +159,61 @@ impl Series {
             ));
         }
         Ok(series)
+    }
+
+    /// The archive that the files were made from.
+    pub fn dataset(&self) -> &'static Dataset {
+        self.dataset
+    }
+
+    /// The stamps, in rising order.
+    pub fn hours(&self) -> &[Hour] {
+        &self.hours
+    }
+
+    /// The variables, each with the timing that the files state.
+    pub fn variables(&self) -> &[&'static Variable] {
+        &self.variables
+    }
+
+    /// The selected cells.
+    pub fn grid(&self) -> Grid {
+        self.grid.cut(&self.window)
+    }
+
+    /// All of a variable as `(time, y, x)`, south row first. NaN is missing.
+    pub fn read(&self, variable: &Variable) -> Result<Array3<f32>> {
+        self.read_window(variable, &self.window)
+    }
+
+    /// A variable in the cell nearest to a place.
+    pub fn at(&self, variable: &Variable, place: Point) -> Result<Array1<f32>> {
+        let nearest = self.grid.nearest(place);
+        let (y, x) = nearest
+            .with_context(|| format!("{place} is outside the files' grid of {}", self.grid))?;
+        let values = self.read_window(variable, &Window { y: y..y + 1, x: x..x + 1 })?;
+        Ok(values.into_flat())
+    }
+
+    fn read_window(&self, variable: &Variable, window: &Window) -> Result<Array3<f32>> {
+        ensure!(
+            self.variables.contains(&variable),
+            "{variable} is not among the selected variables"
+        );
+        let shape = (self.hours.len(), window.y.len(), window.x.len());
+        let mut values = Vec::new();
+        values
+            .try_reserve_exact(shape.0 * window.cells())
+            .context("select fewer hours or cells")?;
+        values.resize(shape.0 * window.cells(), 0.0);
+        let mut all = Array3::from_shape_vec(shape, values)?;
+        pool::catch(|| {
+            self.for_each_slab_of(variable, window, |first, slab| {
+                all.slice_mut(s![first..first + slab.len_of(Axis(0)), .., ..]).assign(&slab);
+                Ok(())
+            })
+        })??;
+        Ok(all)
     }
 
     /// What is true of each file that some hour is taken from, without repeats.
@@ -131,9 +233,9 @@ impl Series {
     /// What a derived file says of its origin.
     pub(crate) fn provenance(&self) -> [(&'static str, String); 5] {
         [
-            ("title", TITLE.into()),
-            ("attribution", ATTRIBUTION.into()),
-            ("references", CITATION.into()),
+            ("title", self.dataset.credit.title.into()),
+            ("attribution", self.dataset.attribution()),
+            ("references", self.dataset.credit.citation.into()),
             ("rea6_version", env!("CARGO_PKG_VERSION").into()),
             ("rea6_source", self.sources().join(" and ")),
         ]
@@ -165,12 +267,21 @@ impl Series {
     pub(crate) fn for_each_slab(
         &self,
         variable: &Variable,
+        visit: impl FnMut(usize, Array3<f32>) -> Result<()>,
+    ) -> Result<()> {
+        self.for_each_slab_of(variable, &self.window, visit)
+    }
+
+    fn for_each_slab_of(
+        &self,
+        variable: &Variable,
+        window: &Window,
         mut visit: impl FnMut(usize, Array3<f32>) -> Result<()>,
     ) -> Result<()> {
         for part in self.parts(variable) {
             let Part { reader, steps, index } = part?;
             for layer in split(&steps, reader.layout.hours) {
-                visit(index + layer.start - steps.start, reader.slab(&layer, &self.window)?)?;
+                visit(index + layer.start - steps.start, reader.slab(&layer, window)?)?;
             }
         }
         Ok(())
@@ -215,6 +326,8 @@ fn select_steps(
 /// Which file each variable is read from at each hour.
 #[derive(Default)]
 struct Choice {
+    /// Each as its files have it.
+    variables: Vec<&'static Variable>,
     parts: Vec<Vec<(usize, Range<usize>)>>,
     /// The hours that a variable has in several files.
     repeated: BTreeSet<Hour>,
@@ -231,10 +344,11 @@ impl Choice {
     ) -> Result<()> {
         let holds = files.iter().map(|file| file.variables.contains(&variable)).collect_vec();
         let gaps_of = |file: &Contents| {
+            let dataset = file.record.settings.dataset;
             file.record
                 .months
                 .iter()
-                .flat_map(|entry| entry.gaps(variable))
+                .flat_map(|entry| entry.gaps(dataset, variable))
                 .collect::<BTreeSet<_>>()
         };
         let gaps = files.iter().map(gaps_of).collect_vec();
@@ -256,6 +370,7 @@ impl Choice {
         let parts =
             parts.into_iter().map(|(first, last)| (first.0, first.1..last.1 + 1)).collect_vec();
         parts.iter().try_for_each(|(file, _)| check_units(&files[*file], variable))?;
+        self.variables.push(one_meaning(files, &parts, variable)?);
         self.parts.push(parts);
         Ok(())
     }
@@ -279,6 +394,41 @@ fn check_repeat(files: &[Contents], a: &Step, b: &Step) -> Result<()> {
         a.hour
     );
     Ok(())
+}
+
+/// The variable as these parts have it. They must agree on its timing and its formula.
+fn one_meaning(
+    files: &[Contents],
+    parts: &[(usize, Range<usize>)],
+    variable: &'static Variable,
+) -> Result<&'static Variable> {
+    let mut meanings = Vec::new();
+    for (file, steps) in parts {
+        let file = &files[*file];
+        let held =
+            file.variables.iter().copied().find(|&held| held == variable).unwrap_or(variable);
+        let months = file.hours[steps.start].month()..=file.hours[steps.end - 1].month();
+        let entries = file.record.months.iter().filter(|entry| months.contains(&entry.month));
+        let version = entries.filter_map(|entry| entry.formulas.get(variable.name)).max();
+        meanings.push((file, held, version));
+    }
+    for ((one, held, version), (other, also_held, other_version)) in meanings.iter().tuple_windows()
+    {
+        let both = || format!("{} and {}", one.path.display(), other.path.display());
+        ensure!(
+            held.timing == also_held.timing,
+            "{} have {variable} as a {} and as a {}; leave one out",
+            both(),
+            held.timing.method(),
+            also_held.timing.method()
+        );
+        ensure!(
+            version == other_version,
+            "{} have {variable} by different versions of its formula; make the earlier months again with this rea6",
+            both()
+        );
+    }
+    Ok(meanings.first().map_or(variable, |(_, held, _)| held))
 }
 
 fn check_units(file: &Contents, variable: &Variable) -> Result<()> {

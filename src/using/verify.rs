@@ -52,17 +52,17 @@ fn maps(slab: &Array3<f32>) -> impl Iterator<Item = &[f32]> {
 }
 
 impl Track {
-    /// `global` is GHI at the same hours, if this is DHI.
+    /// `whole` has the same hours of the variable that this one is never above.
     fn add(
         &mut self,
         file: &Contents,
         cells: &[Direction],
         slab: &Array3<f32>,
-        global: Option<&Array3<f32>>,
+        whole: Option<&Array3<f32>>,
     ) {
         let (first_step, carried) = (self.findings.len(), self.recent.len());
         let window = self.recent.iter().map(Vec::as_slice).chain(maps(slab)).collect_vec();
-        let global = global.map(|slab| maps(slab).collect_vec());
+        let whole = whole.map(|slab| maps(slab).collect_vec());
         let findings = (0..slab.dim().0).into_par_iter().map(|index| {
             let (map, hour) = (window[carried + index], file.hours[first_step + index]);
             let totals = Totals::of(map);
@@ -72,7 +72,7 @@ impl Track {
                 self.variable,
                 map,
                 &totals,
-                global.as_ref().map(|maps| maps[index]),
+                whole.as_ref().map(|maps| maps[index]),
                 &context,
             );
             let last = (carried + index).checked_sub(1).map(|last| window[last]);
@@ -132,7 +132,10 @@ pub(crate) fn verify(
 ) -> Result<Verdict> {
     let readers: Vec<_> =
         file.variables.iter().map(|variable| Reader::open(file, variable)).try_collect()?;
-    let (cells, whole) = (file.grid.directions(), file.grid.whole());
+    let cells = file.grid.directions();
+    let window = file.grid.whole();
+    let is_part = |&index: &usize| file.variables[index].never_above.is_some();
+    let order = (0..file.variables.len()).sorted_by_key(is_part).collect_vec();
     let new_track = |&variable| Track {
         variable,
         findings: Vec::new(),
@@ -143,9 +146,11 @@ pub(crate) fn verify(
     let meter =
         reporter.meter(format_args!("verifying {}", disk::name_of(&file.path)), file.hours.len());
     for steps in split(&(0..file.hours.len()), Layout::of(&file.grid).hours) {
-        let mut global = None;
-        for (index, track) in tracks.iter_mut().enumerate() {
-            let slab = match readers[index].slab(&steps, &whole) {
+        // Only the slabs that another variable is held against stay in memory.
+        let mut wholes = Vec::new();
+        for &index in &order {
+            let track = &mut tracks[index];
+            let slab = match readers[index].slab(&steps, &window) {
                 Ok(slab) => slab,
                 Err(error) if is_disk_error(&error) => return Err(error),
                 Err(_) => {
@@ -153,17 +158,14 @@ pub(crate) fn verify(
                     continue;
                 }
             };
-            // The catalog has GHI just before DHI.
-            track.add(
-                file,
-                &cells,
-                &slab,
-                global.take().as_ref().filter(|_| track.variable.name == "DHI"),
-            );
+            let whole = wholes.iter().find(|(whole, _)| Some(*whole) == track.variable.never_above);
+            track.add(file, &cells, &slab, whole.map(|(_, slab)| slab));
             if let Some(observe) = &mut observer {
                 observe(index, steps.start, &slab);
             }
-            global = (track.variable.name == "GHI").then_some(slab);
+            if file.variables.iter().any(|part| part.never_above == Some(track.variable)) {
+                wholes.push((track.variable, slab));
+            }
         }
         meter.advance(steps.len());
     }

@@ -1,23 +1,24 @@
 //! Framing under damage. The tests in `tests/` hold the values equal to ecCodes'.
 
-use super::identity;
+use super::identity::{Expected, identify};
 use crate::{
     calendar::Month,
-    catalog::Attribute,
-    grid::{REA6, Window},
+    catalog::{Attribute, Encoding},
+    dataset,
+    grid::Window,
     making::grib::{Field, HeaderReader, read_message},
-    testing::{damage, fuzz_rounds},
+    testing::{REA6, damage, encode, fuzz_rounds},
 };
 
-#[path = "../../../examples/synth/encode.rs"]
-mod encode;
-
 fn read_values(mut input: &[u8], month: Month) -> Result<Vec<f64>, String> {
+    let attribute = Attribute::T_2M;
+    let Encoding::Grib1(codes) = attribute.encoding;
+    let expected = Expected { dataset: &dataset::REA6, attribute, codes, month };
     let mut headers = HeaderReader::default();
     let mut values = Vec::new();
     while let Some(message) = read_message(&mut input).map_err(|error| error.to_string())? {
         let header = headers.read(&message).map_err(|error| error.to_string())?;
-        let (_, grid) = identity::identify(&message, &header, Attribute::T_2M, month)?;
+        let (_, grid) = identify(&message, &header, &expected)?;
         let field = Field::new(message, &grid, header.scan, &grid.whole())
             .map_err(|error| error.to_string())?;
         let mut unpacked = vec![0.0; grid.cells()];

@@ -4,11 +4,15 @@ use std::cell::RefCell;
 
 use anyhow::Result;
 use itertools::{Itertools, izip};
+use multiversion::multiversion;
 
-use super::identity;
 use crate::{
     calendar::Hour,
-    catalog::{Attribute, Cells, Operands},
+    catalog::Attribute,
+    dataset::{
+        Recipe,
+        formula::{Cells, Operands},
+    },
     grid::{Grid, Window},
     making::grib::Field,
     store::{self, ChunkOrigin, Layout, Settings, Totals},
@@ -49,14 +53,16 @@ thread_local! {
 }
 
 /// What every tile of a month has in common.
-pub(super) struct Recipe {
+pub(super) struct Encoder {
     pub(super) settings: Settings,
+    /// For each of the settings' variables.
+    pub(super) recipes: Vec<&'static Recipe>,
     pub(super) attributes: Vec<Attribute>,
     pub(super) grid: Grid,
     pub(super) layout: Layout,
 }
 
-impl Recipe {
+impl Encoder {
     pub(super) fn encode(&self, layer: &Layer, tile: &Window) -> Result<EncodedTile> {
         SCRATCH.with_borrow_mut(|scratch| {
             let (totals, negatives) =
@@ -77,11 +83,11 @@ impl Recipe {
         tile: &Window,
         scratch: &mut Scratch,
     ) -> (Vec<Vec<Totals>>, Vec<u64>) {
-        let (variables, layout) = (&self.settings.variables, &self.layout);
+        let Self { recipes, layout, .. } = self;
         scratch.unpacked.resize(self.attributes.len() * tile.cells(), 0.0);
-        scratch.chunks.resize(variables.len() * layout.values(), 0.0);
+        scratch.chunks.resize(recipes.len() * layout.values(), 0.0);
         let cells = Cells::new(self.grid.cut(tile));
-        let mut totals = vec![Vec::new(); variables.len()];
+        let mut totals = vec![Vec::new(); recipes.len()];
         let mut negatives = vec![0; self.attributes.len()];
 
         for (hour, (sun, fields)) in layer.hours.iter().enumerate() {
@@ -90,23 +96,23 @@ impl Recipe {
                 izip!(&self.attributes, fields, buffers, &mut negatives)
             {
                 field.unpack(tile, values);
-                if field.may_be_negative() {
-                    *count += identity::zero_negative_irradiance(attribute, values);
+                if attribute.is_never_negative && field.may_be_negative() {
+                    *count += zero_negatives(values);
                 }
             }
             let unpacked =
                 self.attributes.iter().zip(scratch.unpacked.chunks(tile.cells())).collect_vec();
-            for (variable, chunk, totals) in
-                izip!(variables, scratch.chunks.chunks_mut(layout.values()), &mut totals)
+            for (recipe, chunk, totals) in
+                izip!(recipes, scratch.chunks.chunks_mut(layout.values()), &mut totals)
             {
                 let find = |wanted| {
                     unpacked.iter().find(|(held, _)| *held == wanted).map(|(_, values)| *values)
                 };
-                let fields = variable.inputs.iter().filter_map(find).collect_vec();
+                let fields = recipe.inputs.iter().filter_map(find).collect_vec();
                 let map = &mut chunk[hour * layout.rows * layout.columns..]
                     [..layout.rows * layout.columns];
                 let values = &mut map[..tile.cells()];
-                (variable.compute)(&Operands { fields: &fields, cells: &cells, sun }, values);
+                (recipe.compute)(&Operands { fields: &fields, cells: &cells, sun }, values);
                 if let Some(bits) = self.settings.keep_bits {
                     store::round_bits(values, bits);
                 }
@@ -116,6 +122,17 @@ impl Recipe {
         }
         (totals, negatives)
     }
+}
+
+/// Sets negative values to 0, and counts them.
+#[multiversion(targets("x86_64+avx2"))]
+fn zero_negatives(values: &mut [f64]) -> u64 {
+    let mut count = 0;
+    for value in values {
+        count += u64::from(*value < 0.0);
+        *value = if *value < 0.0 { 0.0 } else { *value };
+    }
+    count
 }
 
 /// Spreads the rows of an edge tile over the chunk's full width, with NaN beyond the grid.

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{calendar::Month, catalog::Attribute, disk, progress::Reporter};
+use crate::{disk, progress::Reporter};
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {
@@ -39,17 +39,12 @@ pub(crate) enum Cached {
 
 pub(crate) struct Cache {
     pub(crate) folder: PathBuf,
-    pub(crate) suffix: &'static str,
     pub(crate) source: String,
     pub(crate) work_dir: PathBuf,
     pub(crate) reporter: Reporter,
 }
 
 impl Cache {
-    pub(crate) fn path(&self, attribute: Attribute, month: Month) -> PathBuf {
-        self.folder.join(attribute.to_string()).join(attribute.file_name(month) + self.suffix)
-    }
-
     /// The open file is what gets compared, so another plan cannot swap it afterwards.
     pub(crate) fn open(&self, path: &Path) -> Cached {
         let Ok(file) = File::open(path) else { return Cached::Absent };
@@ -101,18 +96,17 @@ impl Cache {
     }
 
     /// Removes a file if this work directory made it, and then any folders left empty.
-    pub(crate) fn remove_if_ours(&self, attribute: Attribute, month: Month) -> Result<()> {
-        let path = self.path(attribute, month);
-        let receipt = disk::read_json::<Receipt>(&receipt_path(&path));
+    pub(crate) fn remove_if_ours(&self, path: &Path) -> Result<()> {
+        let receipt = disk::read_json::<Receipt>(&receipt_path(path));
         if receipt.is_some_and(|receipt| receipt.made_by.as_ref() == Some(&self.work_dir))
-            && matches!(self.open(&path), Cached::Ours(_))
+            && matches!(self.open(path), Cached::Ours(_))
         {
-            disk::remove_file(&path)?;
-            disk::remove_file(&receipt_path(&path))?;
+            disk::remove_file(path)?;
+            disk::remove_file(&receipt_path(path))?;
         }
-        disk::sweep(disk::folder_of(&path));
+        disk::sweep(disk::folder_of(path));
         // These fail, as they should, while anything is left inside.
-        let _ = (fs::remove_dir(disk::folder_of(&path)), fs::remove_dir(&self.folder));
+        let _ = (fs::remove_dir(disk::folder_of(path)), fs::remove_dir(&self.folder));
         Ok(())
     }
 }

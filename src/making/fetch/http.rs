@@ -3,34 +3,59 @@
 use std::{
     error::Error,
     io,
+    sync::OnceLock,
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use reqwest::{
     Method, StatusCode,
     blocking::{Client, Response},
     header::{self, HeaderName},
+    redirect::Policy,
 };
 use url::Url;
 
 use super::{CONNECT_TIMEOUT, Fault, Reply, stall_timeout};
 
-fn send(method: Method, url: &Url, offset: u64) -> Result<Response, Fault> {
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// One client for a whole run. It is built at the first request, since many runs make none.
+#[derive(Default)]
+pub(super) struct Http(OnceLock<Result<Client, String>>);
+
+fn build_client() -> reqwest::Result<Client> {
     // Fails only if it has been done before.
     #[allow(
         deprecated,
         reason = "public data needs no post-quantum secrecy, and ring builds in seconds"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = Client::builder()
+    let redirects = Policy::custom(|attempt| {
+        let was_secure = attempt.previous().iter().any(|url| url.scheme() == "https");
+        if was_secure && attempt.url().scheme() != "https" {
+            attempt.error("it leads away from HTTPS")
+        } else {
+            Policy::default().redirect(attempt)
+        }
+    });
+    Client::builder()
         .user_agent(concat!("rea6/", env!("CARGO_PKG_VERSION")))
-        .https_only(url.scheme() == "https")
+        .redirect(redirects)
+        // An idle connection would count against the server's limit all through a conversion.
+        .pool_idle_timeout(IDLE_TIMEOUT)
         .connect_timeout(CONNECT_TIMEOUT)
         // In the blocking client this limits each read, not the whole transfer.
         .timeout(stall_timeout())
         .build()
-        .context("cannot set up HTTPS; set SSL_CERT_FILE to the system's certificates")?;
+}
+
+fn send(http: &Http, method: Method, url: &Url, offset: u64) -> Result<Response, Fault> {
+    let client =
+        http.0.get_or_init(|| build_client().map_err(|error| format!("{:#}", anyhow!(error))));
+    let client = client.as_ref().map_err(|cause| {
+        anyhow!("cannot set up HTTPS; set SSL_CERT_FILE to the system's certificates: {cause}")
+    })?;
     let mut request =
         client.request(method, url.clone()).header(header::ACCEPT_ENCODING, "identity");
     if offset > 0 {
@@ -91,8 +116,8 @@ fn content_length(response: &Response) -> Option<u64> {
 }
 
 /// The file's size, if the server will tell.
-pub(super) fn size(url: &Url) -> Result<Option<u64>, Fault> {
-    let response = send(Method::HEAD, url, 0)?;
+pub(super) fn size(http: &Http, url: &Url) -> Result<Option<u64>, Fault> {
+    let response = send(http, Method::HEAD, url, 0)?;
     match refusal(&response) {
         _ if response.status() == StatusCode::OK => Ok(content_length(&response)),
         fault @ Fault::Passing(..) if response.status() != StatusCode::NOT_IMPLEMENTED => {
@@ -110,20 +135,20 @@ fn parse_content_range(text: &str) -> Option<(u64, Option<u64>)> {
 
 /// Asks for the file from `offset` on. The caller compares validators itself, which holds even
 /// against a server that ignores If-Range.
-pub(super) fn request(url: &Url, offset: u64) -> Result<Reply, Fault> {
-    let response = send(Method::GET, url, offset)?;
+pub(super) fn request(http: &Http, url: &Url, offset: u64) -> Result<Reply, Fault> {
+    let response = send(http, Method::GET, url, offset)?;
     let (start, total) = match response.status() {
         StatusCode::OK => (0, content_length(&response)),
         StatusCode::PARTIAL_CONTENT => match header(&response, header::CONTENT_RANGE)
             .and_then(parse_content_range)
         {
             Some(range) => range,
-            None if offset > 0 => return request(url, 0),
+            None if offset > 0 => return request(http, url, 0),
             None => {
                 return Err(Fault::passing(anyhow!("the server sent a part without saying which")));
             }
         },
-        StatusCode::RANGE_NOT_SATISFIABLE if offset > 0 => return request(url, 0),
+        StatusCode::RANGE_NOT_SATISFIABLE if offset > 0 => return request(http, url, 0),
         _ => return Err(refusal(&response)),
     };
     // A weak tag does not promise the same bytes.

@@ -64,7 +64,12 @@ impl Partial {
         let is_partial =
             |path: &PathBuf| name_of(path).starts_with('.') && name_of(path).ends_with(SUFFIX);
         for path in entries(folder_of(target)).filter(is_partial) {
-            if name_of(&path).contains(".grb.bz2.") && disk::has_rested(&path, ABANDONED_AFTER) {
+            // Other programs end names in .part too, but have no such label.
+            let has_label = name_of(&path)
+                .rsplit('.')
+                .nth(2)
+                .is_some_and(|label| label.split('_').count() == 3);
+            if has_label && disk::has_rested(&path, ABANDONED_AFTER) {
                 let _ = fs::remove_file(path);
             }
         }

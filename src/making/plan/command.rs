@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::{Plan, WorkDir, shell_word};
 use crate::{
-    calendar::{Month, runs, select_months, span},
+    calendar::{Month, runs, span},
     catalog::{self, Variable},
+    dataset::{DATASETS, Dataset},
     grid::Area,
-    making::fetch::DEFAULT_SOURCE,
     store::{Record, Settings},
 };
 
@@ -17,9 +17,9 @@ fn number_list(numbers: impl Iterator<Item = u32>) -> String {
     runs(numbers.sorted().dedup(), |a, b| b == a + 1).iter().map(|run| span(run, "-")).join(",")
 }
 
-fn month_flags(months: &[Month]) -> String {
+fn month_flags(dataset: &Dataset, months: &[Month]) -> String {
     let years = number_list(months.iter().map(|month| month.year() as u32));
-    if select_months(std::slice::from_ref(&years), &[]).is_ok_and(|all| all == months) {
+    if dataset.select_months(std::slice::from_ref(&years), &[]).is_ok_and(|all| all == months) {
         format!("--year {years}")
     } else {
         format!(
@@ -31,18 +31,19 @@ fn month_flags(months: &[Month]) -> String {
 
 /// The flags for `record`'s settings with these variables too.
 fn settings_flags(record: &Record, more: &[&'static Variable]) -> Vec<String> {
-    let Settings { source, variables, area, complevel, keep_bits } = &record.settings;
+    let Settings { dataset, source, variables, area, complevel, keep_bits } = &record.settings;
     let variables = catalog::in_order(&[variables, more].concat());
     let flags = [
+        (*dataset != DATASETS[0]).then(|| format!("--dataset {}", dataset.id)),
         area.as_ref().map(|area| match area {
             Area::Bbox(bbox) => format!("--bbox {bbox}"),
             Area::Country(code) => format!("--country {code}"),
         }),
-        (!catalog::is_default(&variables))
+        (!catalog::are_same(&variables, &catalog::DEFAULT))
             .then(|| format!("--variables {}", catalog::spell(&variables))),
         (*complevel != 1).then(|| format!("--complevel {complevel}")),
         keep_bits.map(|bits| format!("--keep-bits {bits}")),
-        (source != DEFAULT_SOURCE).then(|| format!("--source {}", shell_word(source))),
+        (source != dataset.source).then(|| format!("--source {}", shell_word(source))),
     ];
     flags.into_iter().flatten().collect()
 }
@@ -64,13 +65,24 @@ impl Plan {
 
     fn command(&self, dir: &WorkDir, record: &Record, more: &[&'static Variable]) -> String {
         let flags = [settings_flags(record, more), self.option_flags(record)].concat();
-        dir.command(format!("plan {} {}", month_flags(&self.months()), flags.join(" ")).trim_end())
+        dir.command(
+            format!(
+                "plan {} {}",
+                month_flags(self.settings.dataset, &self.months()),
+                flags.join(" ")
+            )
+            .trim_end(),
+        )
     }
 
     /// This plan with the settings of an existing file, and any variables that it asked for by name.
     pub(crate) fn command_keeping(&self, dir: &WorkDir, record: &Record) -> String {
         let asked = &self.settings.variables;
-        self.command(dir, record, if catalog::is_default(asked) { &[] } else { asked })
+        self.command(
+            dir,
+            record,
+            if catalog::are_same(asked, &catalog::DEFAULT) { &[] } else { asked },
+        )
     }
 }
 
@@ -88,6 +100,6 @@ pub(crate) fn command_adding(path: &Path, record: &Record, more: &[&'static Vari
     }
     let gaps = (!record.gaps().is_empty()).then_some("--allow-gaps".into());
     let flags = settings_flags(record, more).into_iter().chain(gaps).join(" ");
-    let words = format!("plan {} {flags}", month_flags(&months));
+    let words = format!("plan {} {flags}", month_flags(record.settings.dataset, &months));
     planned.map_or_else(|| format!("rea6 {words}"), |(_, dir)| dir.command(&words))
 }

@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::{Plan, WorkDir};
 use crate::{
     calendar::{Month, describe_hours},
+    dataset::Recipe,
     disk,
     store::{MonthRecord, Record, Settings, is_disk_error},
 };
@@ -100,7 +101,7 @@ impl<'a> Inventory<'a> {
         // The name rules out drafts, and a file's record would not tell if another tool had cut it.
         let conventional = disk::entries(&dir.outputs()).filter_map(|path| {
             let found = Finished::read(&path, &plan.settings).ok()?;
-            (path == dir.output(&found.record.month_list())).then_some(found)
+            (path == dir.output(plan.settings.dataset, &found.record.month_list())).then_some(found)
         });
         let elsewhere =
             elsewhere.filter_map(|path: PathBuf| Finished::read(&path, &plan.settings).ok());
@@ -144,7 +145,7 @@ impl<'a> Inventory<'a> {
     }
 
     fn own_file(&self, month: Month) -> Result<Option<Finished>, Obstacle> {
-        let path = self.dir.month_file(month);
+        let path = self.dir.month_file(self.plan.settings.dataset, month);
         if !path.exists() {
             return Ok(None);
         }
@@ -165,6 +166,18 @@ impl<'a> Inventory<'a> {
             wanted.filter(|variable| !record.settings.variables.contains(variable)).join(", ");
         if !lacking.is_empty() {
             return Some(format!("its file lacks {lacking}"));
+        }
+        let recipes = self.plan.settings.recipes().unwrap_or_default();
+        let is_outdated = |recipe: &&Recipe| {
+            record
+                .months
+                .iter()
+                .any(|entry| entry.formulas.get(recipe.variable.name) != Some(&recipe.version))
+        };
+        let outdated =
+            recipes.into_iter().filter(is_outdated).map(|recipe| recipe.variable).join(", ");
+        if !outdated.is_empty() {
+            return Some(format!("its file has {outdated} by another version of the formula"));
         }
         let gaps = record.gaps();
         (!gaps.is_empty() && !self.plan.options.allow_gaps).then(|| {

@@ -7,7 +7,10 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::calendar::{self, Month};
+use crate::{
+    calendar::{self, Month},
+    dataset::Dataset,
+};
 
 /// A path or a flag's value as one word of a shell command.
 pub(crate) fn shell_word(text: impl AsRef<OsStr>) -> String {
@@ -58,8 +61,8 @@ impl WorkDir {
         self.0.join("months")
     }
 
-    pub(crate) fn month_file(&self, month: Month) -> PathBuf {
-        self.months().join(calendar::file_name(&[month]))
+    pub(crate) fn month_file(&self, dataset: &Dataset, month: Month) -> PathBuf {
+        self.months().join(calendar::file_name(dataset.file_prefix, &[month]))
     }
 
     pub(super) fn outputs(&self) -> PathBuf {
@@ -67,8 +70,8 @@ impl WorkDir {
     }
 
     /// The conventional output for these months of one year.
-    pub(crate) fn output(&self, months: &[Month]) -> PathBuf {
-        self.outputs().join(calendar::file_name(months))
+    pub(crate) fn output(&self, dataset: &Dataset, months: &[Month]) -> PathBuf {
+        self.outputs().join(calendar::file_name(dataset.file_prefix, months))
     }
 
     /// A folder of rea6's own small records.

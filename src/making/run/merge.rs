@@ -11,6 +11,7 @@ use itertools::{Itertools, iproduct};
 use super::Supply;
 use crate::{
     calendar::{Month, describe_hours, describe_months},
+    catalog::Variable,
     disk::{self, Output},
     making::plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
     progress::Reporter,
@@ -64,7 +65,8 @@ pub(crate) fn merge(
     let mut join_all = || {
         let mut failures = Vec::new();
         for (months, found) in &whole {
-            let target = options.output.clone().unwrap_or_else(|| dir.output(months));
+            let target =
+                options.output.clone().unwrap_or_else(|| dir.output(plan.settings.dataset, months));
             match Join::new(dir, target, found)
                 .and_then(|join| join.run(dir, plan, options, reporter))
             {
@@ -79,7 +81,7 @@ pub(crate) fn merge(
     let joined = if options.output.is_some() || whole.is_empty() {
         join_all()
     } else {
-        Attempt::record(dir, &plan.id(), Work::Merge, join_all)
+        Attempt::record(dir, &plan.id, Work::Merge, join_all)
     };
     let complete = if whole.len() == groups.len() {
         Ok(())
@@ -146,6 +148,7 @@ impl Join {
     }
     fn new(dir: &WorkDir, target: PathBuf, months: &[Finished]) -> Result<Self> {
         let first = &months[0];
+        let dataset = first.record.settings.dataset;
         if let Some(other) =
             months.iter().find(|other| !other.record.grid.matches(&first.record.grid))
         {
@@ -161,7 +164,7 @@ impl Join {
         let sources = months.iter().map(|found| found.path.clone()).collect();
         let month_files = months
             .iter()
-            .filter(|found| found.path == dir.month_file(found.record.months[0].month));
+            .filter(|found| found.path == dir.month_file(dataset, found.record.months[0].month));
         let least_bytes =
             month_files.filter_map(|found| found.path.metadata().ok()).map(|file| file.len()).sum();
         Ok(Self {
@@ -194,7 +197,8 @@ impl Join {
         {
             return Ok(None);
         }
-        let month_files = plan.months().into_iter().map(|month| dir.month_file(month));
+        let dataset = plan.settings.dataset;
+        let month_files = plan.months().into_iter().map(|month| dir.month_file(dataset, month));
         let output = Output::new(&self.target, &NETCDF, &month_files.collect_vec())?;
         let shown = self.target.display();
         ensure!(
@@ -236,7 +240,7 @@ impl Join {
                 let by_source = self.sources.iter().zip(&record.months).chunk_by(|(path, _)| *path);
                 for (path, entries) in &by_source {
                     let months = entries.map(|(_, entry)| entry.month).collect_vec();
-                    copy_months(path, &months, writer, &mut totals)?;
+                    copy_months(path, &months, &record.settings.variables, writer, &mut totals)?;
                     meter.advance(months.len());
                 }
                 Ok((record.clone(), totals))
@@ -261,23 +265,22 @@ impl Join {
 fn copy_months(
     path: &Path,
     months: &[Month],
+    variables: &[&Variable],
     writer: &Writer<'_>,
     totals: &mut [Vec<Totals>],
 ) -> Result<()> {
     let contents = Contents::read(path)?;
-    let variables = &contents.record.settings.variables;
     let readers: Vec<_> =
         variables.iter().map(|variable| Reader::open(&contents, variable)).try_collect()?;
-    let recorded: Option<Vec<_>> = readers.iter().map(Reader::totals).collect();
     let is_as_written = contents.is_uncut()
         && contents.other_units.is_empty()
         && readers.iter().all(Reader::is_as_written);
-    let Some(recorded) = recorded.filter(|_| is_as_written) else {
-        bail!(
-            "another tool has changed the axes, chunks, filters, packing or units of {}; move it away, and make its months again",
-            path.display()
-        );
-    };
+    ensure!(
+        is_as_written,
+        "another tool has changed the axes, chunks, filters, packing or units of {}; move it away, and make its months again",
+        path.display()
+    );
+    let recorded: Vec<_> = readers.iter().map(Reader::totals_or_recount).try_collect()?;
     let layout = Layout::of(&contents.grid);
     let tiles = layout.tiles(&contents.grid.whole());
     for month in months {
@@ -312,11 +315,15 @@ fn verify_output(path: &Path, reporter: &Reporter) -> Result<()> {
 
 fn clean_up(dir: &WorkDir, plan: &Plan, join: &Join, reporter: &Reporter) -> Result<()> {
     let supply = Supply::new(dir, plan, reporter);
+    let dataset = plan.settings.dataset;
     let target = join.target.canonicalize()?;
     for (source, entry) in join.sources.iter().zip(&join.record.months) {
         supply.clean_up(entry.month)?;
         let is_target = source.canonicalize().is_ok_and(|source| source == target);
-        if *source == dir.month_file(entry.month) && !is_target && !supply.is_protected(source) {
+        if *source == dir.month_file(dataset, entry.month)
+            && !is_target
+            && !supply.is_protected(source)
+        {
             // What the guard would not replace must not be removed either.
             match Output::new(source, &NETCDF, &[]) {
                 Ok(_) => disk::remove_file(source)?,

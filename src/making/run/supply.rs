@@ -6,8 +6,8 @@ use std::{
     thread,
 };
 
-use anyhow::{Result, anyhow};
-use itertools::Itertools;
+use anyhow::{Context, Result, anyhow};
+use itertools::{Itertools, iproduct};
 
 use crate::{
     calendar::Month,
@@ -16,8 +16,9 @@ use crate::{
     making::{
         bz2,
         convert::Input,
-        fetch::{Cache, Cached, Downloader, Flaw, Source},
+        fetch::{Cache, Cached, Downloader, Flaw, Source, Wanted},
         plan::{Plan, WorkDir},
+        sniff::Content,
     },
     progress::Reporter,
 };
@@ -25,15 +26,25 @@ use crate::{
 /// Catches a reply that ended early without a length to show it, before it gets its final name.
 fn inspect_download(file: &File) -> Result<(), Flaw> {
     let [head, tail] = disk::ends_of(file, 16 << 10).map_err(|_| Flaw::CutShort)?;
-    if head.trim_ascii_start().starts_with(b"<") {
-        Err(Flaw::NotData("an HTML page"))
-    } else if !head.starts_with(bz2::SIGNATURE) && !bz2::SIGNATURE.starts_with(&head) {
-        Err(Flaw::NotData("something other than bzip2"))
-    } else if bz2::ends_a_stream(&tail) {
-        Ok(())
-    } else {
-        Err(Flaw::CutShort)
+    match Content::of(&head) {
+        Content::Html => Err(Flaw::NotData("an HTML page")),
+        Content::Bzip2 if bz2::ends_a_stream(&tail) => Ok(()),
+        Content::Bzip2 | Content::Empty => Err(Flaw::CutShort),
+        _ => Err(Flaw::NotData("something other than bzip2")),
     }
+}
+
+/// A mirror's file: flat or in the attribute's folder, and unpacked if that is there.
+fn find_in(mirror: &Path, attribute: Attribute, month: Month) -> Result<PathBuf> {
+    let served = attribute.served_name(month);
+    let own_folder = attribute.own_folder();
+    let places = iproduct!(
+        [attribute.file_name(month), served.clone()],
+        [mirror.join(&own_folder), mirror.into()]
+    );
+    places.map(|(name, folder)| folder.join(name)).find(|path| path.is_file()).with_context(|| {
+        format!("{served} is not in {} or its folder {own_folder}, packed or unpacked; add the file, or check --source", mirror.display())
+    })
 }
 
 /// An unpacked file that `--keep-grib` is writing.
@@ -51,17 +62,52 @@ pub(super) struct Supply<'a> {
 
 impl<'a> Supply<'a> {
     pub(super) fn new(dir: &WorkDir, plan: &'a Plan, reporter: &Reporter) -> Self {
-        let cache = |folder, suffix| Cache {
+        let cache = |folder| Cache {
             folder,
-            suffix,
             source: plan.settings.source.clone(),
             work_dir: dir.root().into(),
             reporter: reporter.clone(),
         };
-        let downloads =
-            cache(plan.options.download_dir.clone().unwrap_or_else(|| dir.downloads()), ".bz2");
-        let downloader = Downloader::new(plan.servers(), downloads, inspect_download);
-        Self { plan, downloader, unpacked: cache(dir.unpacked(), "") }
+        let downloads = cache(plan.options.download_dir.clone().unwrap_or_else(|| dir.downloads()));
+        let downloader = Downloader::new(downloads);
+        Self { plan, downloader, unpacked: cache(dir.unpacked()) }
+    }
+
+    fn download_path(&self, attribute: Attribute, month: Month) -> PathBuf {
+        self.downloader.cache.folder.join(attribute.own_folder()).join(attribute.served_name(month))
+    }
+
+    fn unpacked_path(&self, attribute: Attribute, month: Month) -> PathBuf {
+        self.unpacked.folder.join(attribute.own_folder()).join(attribute.file_name(month))
+    }
+
+    fn is_unpacked(&self, attribute: Attribute, month: Month) -> bool {
+        matches!(self.unpacked.open(&self.unpacked_path(attribute, month)), Cached::Ours(_))
+    }
+
+    /// Does something with what the downloader needs to know of a file.
+    fn with_wanted<T>(
+        &self,
+        attribute: Attribute,
+        month: Month,
+        action: impl FnOnce(&Wanted<'_>) -> T,
+    ) -> T {
+        let relative = format!("{}/{}", attribute.own_folder(), attribute.served_name(month));
+        let urls = self
+            .plan
+            .servers()
+            .iter()
+            .filter_map(|server| server.join(&relative).ok())
+            .collect_vec();
+        action(&Wanted {
+            urls: &urls,
+            path: &self.download_path(attribute, month),
+            inspect: inspect_download,
+        })
+    }
+
+    fn has_changed(&self, attribute: Attribute, month: Month) -> bool {
+        self.with_wanted(attribute, month, |wanted| self.downloader.has_changed(wanted))
     }
 
     /// Opens every attribute at once. The cached files of `replace` are not used.
@@ -70,7 +116,7 @@ impl<'a> Supply<'a> {
             let start = |attribute| {
                 scope.spawn(move || self.open_one(attribute, month, replace == Some(attribute)))
             };
-            let threads = self.plan.attributes().into_iter().map(start).collect_vec();
+            let threads = self.plan.settings.attributes().into_iter().map(start).collect_vec();
             threads
                 .into_iter()
                 .map(|thread| thread.join().map_err(|_| anyhow!("a download crashed"))?)
@@ -79,37 +125,35 @@ impl<'a> Supply<'a> {
     }
 
     fn open_one(&self, attribute: Attribute, month: Month, replace: bool) -> Result<Input> {
-        let unpacked = self.unpacked.path(attribute, month);
+        let unpacked = self.unpacked_path(attribute, month);
         if let Cached::Ours(file) = self.unpacked.open(&unpacked) {
             if !replace {
                 return Ok(Input::from_file(attribute, &unpacked, file));
             }
-            self.unpacked.remove_if_ours(attribute, month)?;
+            self.unpacked.remove_if_ours(&unpacked)?;
         }
         if let Source::Folder(folder) = &self.plan.options.source {
-            return Input::open(attribute, Source::find_in(folder, attribute, month)?);
+            return Input::open(attribute, find_in(folder, attribute, month)?);
         }
-        let file = self.downloader.open(attribute, month, replace)?;
-        Ok(Input::from_file(attribute, &self.downloader.cache.path(attribute, month), file))
+        let file =
+            self.with_wanted(attribute, month, |wanted| self.downloader.open(wanted, replace))?;
+        Ok(Input::from_file(attribute, &self.download_path(attribute, month), file))
     }
 
     /// Whether there is another copy to try when this attribute's file is damaged.
     pub(super) fn can_replace(&self, attribute: Attribute, month: Month) -> bool {
-        !self.plan.servers().is_empty()
-            || matches!(self.unpacked.open(&self.unpacked.path(attribute, month)), Cached::Ours(_))
+        !self.plan.servers().is_empty() || self.is_unpacked(attribute, month)
     }
 
     /// Whether the source may have changed this attribute's file since it was fetched or unpacked.
     pub(super) fn is_outdated(&self, attribute: Attribute, month: Month) -> bool {
-        matches!(self.unpacked.open(&self.unpacked.path(attribute, month)), Cached::Ours(_))
-            || self.downloader.has_changed(attribute, month)
+        self.is_unpacked(attribute, month) || self.has_changed(attribute, month)
     }
 
     /// Fetches again those of a month's downloads that have changed on the server.
     pub(super) fn refresh(&self, month: Month) -> Result<()> {
-        let attributes = self.plan.attributes().into_iter();
-        let mut changed =
-            attributes.filter(|&attribute| self.downloader.has_changed(attribute, month));
+        let attributes = self.plan.settings.attributes().into_iter();
+        let mut changed = attributes.filter(|&attribute| self.has_changed(attribute, month));
         changed.try_for_each(|attribute| self.open_one(attribute, month, true).map(drop))
     }
 
@@ -119,7 +163,7 @@ impl<'a> Supply<'a> {
         let is_packed =
             |input: &&mut Input| input.path().extension().is_some_and(|suffix| suffix == "bz2");
         for input in inputs.iter_mut().filter(|_| self.plan.options.keep_grib).filter(is_packed) {
-            let path = self.unpacked.path(input.attribute(), month);
+            let path = self.unpacked_path(input.attribute(), month);
             if matches!(self.unpacked.open(&path), Cached::Unrecorded(_)) {
                 self.unpacked.reporter.note(format_args!(
                     "{} is not rea6's, so it is neither read nor replaced",
@@ -159,11 +203,16 @@ impl<'a> Supply<'a> {
 
     /// Removes what this work directory fetched or unpacked for a month.
     pub(super) fn clean_up(&self, month: Month) -> Result<()> {
-        let caches = [&self.downloader.cache, &self.unpacked]
-            .into_iter()
-            .filter(|cache| !self.is_protected(&cache.folder));
-        caches
-            .cartesian_product(self.plan.attributes())
-            .try_for_each(|(cache, attribute)| cache.remove_if_ours(attribute, month))
+        for attribute in self.plan.settings.attributes() {
+            for (cache, path) in [
+                (&self.downloader.cache, self.download_path(attribute, month)),
+                (&self.unpacked, self.unpacked_path(attribute, month)),
+            ] {
+                if !self.is_protected(&cache.folder) {
+                    cache.remove_if_ours(&path)?;
+                }
+            }
+        }
+        Ok(())
     }
 }

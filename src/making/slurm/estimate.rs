@@ -5,13 +5,13 @@ use std::fmt;
 use indicatif::DecimalBytes;
 
 use super::{JobOptions, STAGING, snellius_partition};
-use crate::{grid::REA6, making::plan::Plan};
+use crate::making::plan::Plan;
 
-/// What DWD's 16-bit fields pack to.
-const PACKED_SHARE: f64 = 0.67;
+/// How much larger a file is once unpacked.
+const UNPACKED_BYTES_A_BYTE: f64 = 1.5;
 const STORED_BYTES_A_VALUE: f64 = 1.7;
 /// Twice what was measured on a newer processor than Snellius has.
-const CPU_SECONDS_A_GRIB_BYTE: f64 = 40e-9;
+const CPU_SECONDS_A_BYTE: f64 = 60e-9;
 /// For one task. The real server's speed has not been measured.
 const DOWNLOAD_BYTES_A_SECOND: f64 = 50e6;
 const START_SECONDS_A_JOB: f64 = 10.0;
@@ -26,18 +26,21 @@ pub(crate) struct Estimate {
 
 impl Estimate {
     pub(crate) fn of(plan: &Plan, job: &JobOptions) -> Self {
-        let (settings, months) = (&plan.settings, plan.months());
+        let settings = &plan.settings;
+        let months = plan.months();
+        let grid = &settings.dataset.grid;
         let hours: usize = months.iter().map(|month| month.hour_count()).sum();
-        let window = settings.area.as_ref().and_then(|area| area.window(&REA6).ok());
-        let cells = window.map_or(REA6.cells(), |(window, _)| window.cells());
-        let grib_bytes = (2 * REA6.cells() * hours * plan.attributes().len()) as f64;
-        let download_bytes =
-            if plan.servers().is_empty() { 0.0 } else { grib_bytes * PACKED_SHARE };
+        let window = settings.area.as_ref().and_then(|area| area.window(grid).ok());
+        let cells = window.map_or(grid.cells(), |(window, _)| window.cells());
+        let bytes_an_hour: u64 =
+            settings.attributes().iter().map(|attribute| attribute.bytes_an_hour).sum();
+        let input_bytes = (bytes_an_hour * hours as u64) as f64;
+        let download_bytes = if plan.servers().is_empty() { 0.0 } else { input_bytes };
         let bytes_a_value = if settings.complevel == 0 { 4.0 } else { STORED_BYTES_A_VALUE };
         let output_bytes = (cells * hours * settings.variables.len()) as f64 * bytes_a_value;
 
-        let mut stage_bytes =
-            download_bytes + if plan.options.keep_grib { grib_bytes } else { 0.0 };
+        let mut stage_bytes = download_bytes
+            + if plan.options.keep_grib { input_bytes * UNPACKED_BYTES_A_BYTE } else { 0.0 };
         if plan.options.cleanup && job.download_partition.is_none() {
             stage_bytes *= (job.max_parallel.unwrap_or(6) as f64 / months.len() as f64).min(1.0);
         }
@@ -46,7 +49,7 @@ impl Estimate {
             .map_or(job.cpus() as f64, |p| p.sbu_an_hour * job.cpus().div_ceil(p.cpus) as f64);
         let download_rate =
             if job.download_partition.is_some() { STAGING.sbu_an_hour } else { rate };
-        let seconds = grib_bytes * CPU_SECONDS_A_GRIB_BYTE / job.cpus() as f64
+        let seconds = input_bytes * CPU_SECONDS_A_BYTE / job.cpus() as f64
             + START_SECONDS_A_JOB * months.len() as f64;
         Self {
             download_bytes,

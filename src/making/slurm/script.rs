@@ -125,7 +125,8 @@ impl Renderer<'_> {
     fn throttle(&self, stage: Stage) -> Option<usize> {
         let downloads = !self.plan.servers().is_empty()
             && (stage == Stage::Download || self.options.download_partition.is_none());
-        let polite = downloads.then(|| (CONNECTIONS / self.plan.attributes().len()).max(1));
+        let polite =
+            downloads.then(|| (CONNECTIONS / self.plan.settings.attributes().len()).max(1));
         match stage {
             Stage::Download => polite.into_iter().chain(self.options.max_parallel).min(),
             _ => self.options.max_parallel.or(polite),
@@ -235,9 +236,9 @@ impl Renderer<'_> {
         let values = [
             ("DIRECTIVES", directives.join("\n")),
             ("SETUP", setup.concat()),
-            ("REA6", word(self.binary)?),
+            ("BINARY", word(self.binary)?),
             ("WORK_DIR", word(self.dir.root())?),
-            ("PLAN_ID", self.plan.id()),
+            ("PLAN_ID", self.plan.id.clone()),
         ];
         // In one pass, so that a value that looks like a placeholder stays as it is.
         let mut script = String::new();

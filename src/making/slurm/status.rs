@@ -81,7 +81,6 @@ pub(crate) struct Status {
 struct Evidence<'a> {
     dir: &'a WorkDir,
     plan: &'a Plan,
-    plan_id: String,
     tag: String,
     jobs: &'a [Job],
     queue_is_known: bool,
@@ -102,7 +101,7 @@ impl Evidence<'_> {
             .iter()
             .filter(|job| job.stage == stage && job.task == task)
             .max_by_key(|job| (job.is_live(), job.id));
-        let attempt = Attempt::last(self.dir, &self.plan_id, work);
+        let attempt = Attempt::last(self.dir, &self.plan.id, work);
         let last_words = || log.as_deref().and_then(last_line);
         let standing = match (job, attempt) {
             (Some(job), _)
@@ -143,7 +142,7 @@ impl Evidence<'_> {
         let download = self.unfinished(Stage::Download, Some(task), Work::Download(month));
         // A task whose download failed is cancelled without having run.
         let [fetched, converted] = [Work::Download(month), Work::Task(month)]
-            .map(|work| Attempt::last(self.dir, &self.plan_id, work));
+            .map(|work| Attempt::last(self.dir, &self.plan.id, work));
         let is_later = fetched
             .map_or(converted.is_none(), |fetched| fetched.is_newer_than(converted.as_ref()));
         let explains = download.state == State::Failed && !own.is_under_way() && is_later;
@@ -190,7 +189,7 @@ impl Evidence<'_> {
         let copies = years.iter().map(|year| inventory.merged_copy(year.as_ref()?)).collect_vec();
         let is_merged = copies.iter().all(Option::is_some);
         let standing = self.unfinished(Stage::Merge, None, Work::Merge);
-        let attempt = Attempt::last(self.dir, &self.plan_id, Work::Merge);
+        let attempt = Attempt::last(self.dir, &self.plan.id, Work::Merge);
         // Files that are there may have failed verification.
         let has_failed = matches!(attempt, Some(Attempt { outcome: Ending::Failed(_), .. }));
         let standing = if standing.is_under_way() || has_failed {
@@ -210,17 +209,16 @@ impl Evidence<'_> {
 
 impl Status {
     pub(crate) fn gather(dir: &WorkDir, plan: &Plan) -> Self {
+        Self::given(dir, plan, queue::jobs(&job_tag(dir, plan)))
+    }
+
+    /// `queue` has the plan's jobs that Slurm remembers, or why it could not be asked.
+    fn given(dir: &WorkDir, plan: &Plan, queue: anyhow::Result<Vec<Job>>) -> Self {
         let tag = job_tag(dir, plan);
-        let (jobs, queue_error) = queue::jobs(&tag)
+        let (jobs, queue_error) = queue
             .map_or_else(|error| (Vec::new(), Some(format!("{error:#}"))), |jobs| (jobs, None));
-        let evidence = Evidence {
-            dir,
-            plan,
-            plan_id: plan.id(),
-            tag,
-            jobs: &jobs,
-            queue_is_known: queue_error.is_none(),
-        };
+        let evidence =
+            Evidence { dir, plan, tag, jobs: &jobs, queue_is_known: queue_error.is_none() };
         let inventory = Inventory::scan(dir, plan);
         let mut way_out = None;
         let mut months = Vec::new();
@@ -261,3 +259,6 @@ impl Status {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

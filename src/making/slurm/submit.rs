@@ -99,7 +99,7 @@ impl Submitter<'_> {
         let path = stage.script(self.dir);
         let script = std::fs::read_to_string(&path).unwrap_or_default();
         ensure!(
-            script.contains(&self.plan.id()),
+            script.contains(&self.plan.id),
             "{} is missing or belongs to another plan; run `rea6 plan` again",
             path.display()
         );

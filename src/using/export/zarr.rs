@@ -39,7 +39,7 @@ fn recognise(folder: &Path) -> Result<bool> {
         };
         name == GRID_MAPPING
             || COORDINATES.iter().any(|(coordinate, ..)| *coordinate == name)
-            || (Variable::named(name).is_ok_and(|known| known.name == name) && is_described())
+            || (Variable::find(name).is_some() && is_described())
     };
     let arrays = disk::entries(folder).map(|path| disk::name_of(&path));
     let arrays = arrays.filter(|name| is_own_array(name)).collect_vec();

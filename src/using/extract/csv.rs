@@ -19,8 +19,7 @@ pub(super) const KIND: Kind = Kind::file("a CSV table", |path| {
     let Some(columns) = header(path)?.strip_prefix("site,time,").map(String::from) else {
         return Ok(false);
     };
-    let is_variable = |name: &str| Variable::named(name).is_ok_and(|known| known.name == name);
-    let added = columns.split(',').filter(|name| !is_variable(name)).join(", ");
+    let added = columns.split(',').filter(|name| Variable::find(name).is_none()).join(", ");
     ensure!(added.is_empty(), "it has the column {added}, which rea6 did not write");
     Ok(true)
 });

@@ -16,11 +16,10 @@ use super::{Placed, Table, header_text, table::Group, zone};
 use crate::{
     air::{self, Lift},
     calendar::{Hour, describe_hours, parse_period},
-    catalog,
+    catalog::{self, Variable},
     disk::{Kind, is_marked},
     grid::dot,
     progress::Reporter,
-    store::ATTRIBUTION,
     sun::Sun,
     using::series::{Selection, Series},
 };
@@ -34,9 +33,9 @@ fn calendar_year(year: i32) -> Result<RangeInclusive<Hour>> {
 
 /// An EPW needs its own variables, whole years, and a little of the years beside them.
 pub(crate) fn widen_to_years(selection: &mut Selection, reporter: &Reporter) -> Result<()> {
-    let needed = catalog::select(&["epw".into()])?;
+    let needed = catalog::EPW.to_vec();
     let agrees =
-        selection.variables.as_ref().is_none_or(|chosen| catalog::in_order(chosen) == needed);
+        selection.variables.as_ref().is_none_or(|chosen| catalog::are_same(chosen, &needed));
     ensure!(agrees, "an EPW file has a fixed set of variables; leave out --variables");
     selection.variables = Some(needed);
     if selection.from.or(selection.to).is_some() {
@@ -156,6 +155,13 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
     present.iter().sum::<f64>() / present.len() as f64
 }
 
+/// One variable's values at one site.
+#[derive(Clone, Copy)]
+struct Column<'a> {
+    variable: &'a Variable,
+    values: &'a [f32],
+}
+
 /// One site in one year.
 struct Weather<'a> {
     series: &'a Series,
@@ -166,9 +172,10 @@ struct Weather<'a> {
 }
 
 impl Weather<'_> {
-    fn column(&self, name: &str) -> Result<&[f32]> {
-        let index = self.series.variables.iter().position(|variable| variable.name == name);
-        Ok(self.columns[index.with_context(|| format!("{name} is missing"))?])
+    fn column(&self, wanted: &Variable) -> Result<Column<'_>> {
+        let index = self.series.variables.iter().position(|&variable| variable == wanted);
+        let index = index.with_context(|| format!("{wanted} is missing"))?;
+        Ok(Column { variable: self.series.variables[index], values: self.columns[index] })
     }
 
     /// The place of an hour in the series, or else that of the same hour on the nearest day.
@@ -184,10 +191,18 @@ impl Weather<'_> {
     }
 
     fn rows(&self) -> Result<Vec<Row>> {
-        let names = ["T", "T_DEW", "RH", "PS", "GHI", "DNI", "DHI", "WD_10M", "WS_10M", "CLCT"];
-        let columns: Vec<_> = names.into_iter().map(|name| self.column(name)).try_collect()?;
-        let [t, dew, rh, ps, ghi, dni, dhi, direction, speed, cloud] =
-            std::array::from_fn(|index| columns[index]);
+        let [ghi, dhi, dni, t, dew, rh, ps, speed, direction, cloud] = [
+            self.column(&catalog::GHI)?,
+            self.column(&catalog::DHI)?,
+            self.column(&catalog::DNI)?,
+            self.column(&catalog::T)?,
+            self.column(&catalog::T_DEW)?,
+            self.column(&catalog::RH)?,
+            self.column(&catalog::PS)?,
+            self.column(&catalog::WS_10M)?,
+            self.column(&catalog::WD_10M)?,
+            self.column(&catalog::CLCT)?,
+        ];
         let cell = self.site.centre.direction();
         let with_sun = |hour| {
             let sun = Sun::at(hour);
@@ -202,8 +217,14 @@ impl Weather<'_> {
         };
         let row = |((start, top_before), (end, top)): ((Hour, [f64; 2]), (Hour, [f64; 2]))| {
             let (before, step) = (self.step(start)?, self.step(end)?);
-            let at_end = |column: &[f32]| f64::from(column[step]);
-            let over_hour = |column: &[f32]| f64::from(f32::midpoint(column[before], column[step]));
+            let at_end = |column: Column<'_>| f64::from(column.values[step]);
+            let over_hour = |column: Column<'_>| {
+                if column.variable.timing.covers_a_period() {
+                    at_end(column)
+                } else {
+                    f64::from(f32::midpoint(column.values[before], column.values[step]))
+                }
+            };
             Ok(Row {
                 start: Hour(start.0 + self.utc_offset).time(),
                 temperature: at_end(t),
@@ -265,16 +286,22 @@ impl Weather<'_> {
         let monthly = months.map(|rows| mean(rows.iter().map(|row| row.temperature))).collect_vec();
         let Placed { site, y, x, centre } = self.site;
         let Self { year, utc_offset, .. } = *self;
+        let dataset = self.series.dataset;
+        let radiation = if self.column(&catalog::GHI)?.variable.timing.covers_a_period() {
+            "the model's mean over the hour"
+        } else {
+            "the mean of the instants at both ends of the hour"
+        };
         let new_year = rows[0].start.date();
         let mut text = [
-            format!("LOCATION,{},-,-,COSMO-REA6,999999,{},{},{utc_offset}.0,{}", self.site.header_label(), site.place.lat, site.place.lon, decimal(elevation, 1)),
+            format!("LOCATION,{},-,-,{dataset},999999,{},{},{utc_offset}.0,{}", self.site.header_label(), site.place.lat, site.place.lon, decimal(elevation, 1)),
             "DESIGN CONDITIONS,0".into(),
             "TYPICAL/EXTREME PERIODS,0".into(),
             ground::header_line(&monthly),
             format!("HOLIDAYS/DAYLIGHT SAVINGS,{},0,0,0", if new_year.leap_year() { "Yes" } else { "No" }),
-            format!("COMMENTS 1,Reanalysis of {year} at cell y {y} x {x} ({:.4} {:.4}) from {}. {}", centre.lat, centre.lon, header_text(&self.series.sources().join(" and ")), ATTRIBUTION.replace(',', "")),
+            format!("COMMENTS 1,Reanalysis of {year} at cell y {y} x {x} ({:.4} {:.4}) from {}. {}", centre.lat, centre.lon, header_text(&self.series.sources().join(" and ")), dataset.attribution().replace(',', "")),
             format!(
-                "COMMENTS 2,Local standard time is UTC{utc_offset:+}. Radiation is the mean of the instants at both ends of the hour. \
+                "COMMENTS 2,Local standard time is UTC{utc_offset:+}. Radiation is {radiation}. \
                  Opaque sky cover is set to total sky cover. Infrared follows Clark and Allen; ground temperatures follow \
                  Kusuda and Achenbach. {about_elevation} {}", self.filled_hours()?
             ),

@@ -8,35 +8,28 @@ use itertools::Itertools;
 use super::{Placed, Table, header_text, table::Group};
 use crate::{
     catalog::Variable,
+    dataset::Dataset,
     disk::{Kind, is_marked},
-    store::ATTRIBUTION,
 };
 
 pub(super) const KIND: Kind =
     Kind::file("an SEF file", |path| is_marked(path, b"SEF\t", "with rea6."));
 
-/// The units that the format's checkers expect, and the factor to them.
-fn units_of(variable: &Variable) -> (&'static str, f64) {
-    match variable.units {
-        "degC" => ("C", 1.0),
-        "Pa" => ("hPa", 0.01),
-        "m s-1" => ("m/s", 1.0),
-        "W m-2" => ("W/m2", 1.0),
-        "kg kg-1" => ("kg/kg", 1.0),
-        "m" => ("cm", 100.0),
-        same => (same, 1.0),
-    }
-}
-
-fn header(placed: &Placed, variable: &Variable, code: &str, source: &str) -> String {
+fn header(
+    placed: &Placed,
+    dataset: &Dataset,
+    variable: &Variable,
+    code: &str,
+    source: &str,
+) -> String {
     let Placed { site, y, x, centre } = placed;
-    // A model's pressure needs no barometer corrections, but checkers want to be told.
-    let corrections = if variable.units == "Pa" { "|PTC=Y|PGC=Y" } else { "" };
     let meta = format!(
-        "Data type=reanalysis|Observed=no|Variable={}|Cell=y {y} x {x}|Cell centre={:.4} {:.4}|Archive={source}|Attribution={ATTRIBUTION}{corrections}",
+        "Data type=reanalysis|Observed=no|Variable={}|Cell=y {y} x {x}|Cell centre={:.4} {:.4}|Archive={source}|Attribution={}{}",
         header_text(variable.long_name),
         centre.lat,
-        centre.lon
+        centre.lon,
+        dataset.attribution(),
+        variable.sef_meta
     );
     // An ID may hold only Latin letters, digits, and . _ -
     let id = placed.file_stem().replace(['%', '~'], "_");
@@ -47,11 +40,11 @@ fn header(placed: &Placed, variable: &Variable, code: &str, source: &str) -> Str
         ("Lat", site.place.lat.to_string()),
         ("Lon", site.place.lon.to_string()),
         ("Alt", "NA".into()),
-        ("Source", "COSMO-REA6".into()),
-        ("Link", "https://doi.org/10.1002/qj.2486".into()),
+        ("Source", dataset.name.into()),
+        ("Link", dataset.credit.link.into()),
         ("Vbl", code.into()),
-        ("Stat", "point".into()),
-        ("Units", units_of(variable).0.into()),
+        ("Stat", variable.timing.method().into()),
+        ("Units", variable.sef_units.0.into()),
         ("Meta", meta),
     ];
     let lines = fields.iter().map(|(name, value)| format!("{name}\t{value}")).join("\n");
@@ -72,7 +65,7 @@ pub(super) fn write(
     let stamps = series
         .hours
         .iter()
-        .map(|hour| hour.time().format("%Y\t%-m\t%-d\t%-H\t0\t0").to_string())
+        .map(|hour| hour.time().format("%Y\t%-m\t%-d\t%-H\t0").to_string())
         .collect_vec();
     let dates =
         <[_; 2]>::from(series.span()).map(|hour| hour.time().format("%Y%m%d")).iter().join("-");
@@ -82,15 +75,19 @@ pub(super) fn write(
             for (variable, values) in series.variables.iter().zip(columns) {
                 let code =
                     variable.sef_code.map_or_else(|| variable.name.to_lowercase(), String::from);
-                let (mut text, factor) =
-                    (header(site, variable, &code, &source), units_of(variable).1);
+                let mut text = header(site, series.dataset, variable, &code, &source);
+                let (_, factor) = variable.sef_units;
+                let period_hours = u8::from(variable.timing.covers_a_period());
                 for (stamp, &value) in stamps.iter().zip(values) {
                     match (f64::from(value) * factor) as f32 {
-                        value if value.is_nan() => writeln!(text, "{stamp}\tNA\t")?,
-                        value => writeln!(text, "{stamp}\t{value}\t")?,
+                        value if value.is_nan() => writeln!(text, "{stamp}\t{period_hours}\tNA\t")?,
+                        value => writeln!(text, "{stamp}\t{period_hours}\t{value}\t")?,
                     }
                 }
-                save(&format!("COSMO-REA6_{}_{dates}_{code}.tsv", site.file_stem()), &text)?;
+                save(
+                    &format!("{}_{}_{dates}_{code}.tsv", series.dataset, site.file_stem()),
+                    &text,
+                )?;
             }
         }
         Ok(())

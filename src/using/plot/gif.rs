@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Map, Scale, canvas::Rgb, heading, period, pretty_units, scale::SHADES};
+use super::{Map, Scale, canvas::Rgb, heading, period, scale::SHADES};
 use crate::{store::Totals, using::series::Series};
 
 /// Over a month of hours.
@@ -51,8 +51,9 @@ pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -
         totals.add(Totals::of(slab.as_slice().unwrap_or_default()));
         Ok(())
     })?;
-    let scale = Scale::of(variable, &[totals.least, totals.most], pretty_units(variable));
-    let (map, palette) = (Map::new(series.grid.cut(&series.window)), Palette::new(&scale));
+    let scale = Scale::of(variable, &[totals.least, totals.most], variable.shown_units);
+    let (map, palette) =
+        (Map::new(series.dataset, series.grid.cut(&series.window)), Palette::new(&scale));
     let title = title.map_or_else(|| heading(variable), String::from);
     let draw = |index: usize, values: &[f32]| -> Result<gif::Frame<'static>> {
         let hour = series.hours[index];

@@ -8,10 +8,12 @@ use super::{
     canvas::{Canvas, Frame, GREY, INK, WHITE, polyline},
     scale::{Scale, ticks},
 };
-use crate::grid::{Grid, Point};
+use crate::{
+    dataset::Dataset,
+    grid::{Grid, Point},
+};
 
 const SIDE: f64 = 848.0;
-const CREDIT: &str = "Data basis: DWD and Hans-Ertel-Centre for Weather Research (COSMO-REA6). Outlines: Natural Earth.";
 
 const COASTLINES: &str = include_str!("../../../data/coastlines.json");
 const BORDERS: &str = include_str!("../../../data/borders.json");
@@ -19,6 +21,7 @@ const BORDERS: &str = include_str!("../../../data/borders.json");
 const MOST_DEGREES_WITH_BORDERS: f64 = 25.0;
 
 pub(super) struct Map {
+    credit: String,
     grid: Grid,
     frame: Frame,
     coasts: Option<Path>,
@@ -29,11 +32,15 @@ pub(super) struct Map {
 }
 
 impl Map {
-    pub(super) fn new(grid: Grid) -> Self {
+    pub(super) fn new(dataset: &Dataset, grid: Grid) -> Self {
         let (width, height) = (grid.x.len as f64 * grid.x.step, grid.y.len as f64 * grid.y.step);
         let pixels = |side: f64| (SIDE * side / width.max(height)).round().max(120.0) as f32;
         let frame = Frame { left: 84.0, top: 96.0, width: pixels(width), height: pixels(height) };
         let mut map = Self {
+            credit: format!(
+                "Data basis: {} ({dataset}). Outlines: Natural Earth.",
+                dataset.credit.short_institution
+            ),
             grid,
             frame,
             coasts: None,
@@ -164,7 +171,7 @@ impl Map {
         scale.draw(&mut canvas, frame);
         canvas.text(title, (frame.left, 28.0), 0.0, 27.0, INK);
         canvas.text(subtitle, (frame.left, 58.0), 0.0, 20.0, GREY);
-        canvas.text(CREDIT, (frame.left, frame.bottom() + 54.0), 0.0, 14.0, GREY);
+        canvas.text(&self.credit, (frame.left, frame.bottom() + 54.0), 0.0, 14.0, GREY);
         Ok(canvas)
     }
 }

@@ -9,13 +9,13 @@ use indicatif::{DecimalBytes, HumanCount};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Map, Scale, canvas::Canvas, chart::Hourly, heading, period, pretty_units};
+use super::{Map, Scale, canvas::Canvas, chart::Hourly, heading, period};
 use crate::{
     calendar::{Hour, describe_months},
     catalog::{Kind, Variable},
     disk,
     progress::Reporter,
-    store::{ATTRIBUTION, CITATION, Contents, Totals},
+    store::{Contents, Totals},
     using::{
         mean::Mean,
         verify::{Outcome, Verdict, verify},
@@ -68,7 +68,7 @@ fn section(
     variable: &Variable,
     means: &Means,
 ) -> Result<String> {
-    let units = pretty_units(variable);
+    let units = variable.shown_units;
     // A sum over a gap would be a guess.
     let is_summed = variable.is_radiation() && means.by_hour.iter().all(|mean| !mean.is_nan());
     let (hours, sum_name) = energy_basis(file);
@@ -192,7 +192,9 @@ fn provenance(file: &Contents) -> String {
         .map(|(name, value)| format!("<tr><th>{name}</th><td>{}</td></tr>", escape(value)))
         .join("\n");
     format!(
-        "<h2>Provenance</h2>\n<table>{rows}</table>\n<h2>How to cite</h2>\n<blockquote><p>{ATTRIBUTION}</p><p>{CITATION}</p></blockquote>\n"
+        "<h2>Provenance</h2>\n<table>{rows}</table>\n<h2>How to cite</h2>\n<blockquote><p>{}</p><p>{}</p></blockquote>\n",
+        record.settings.dataset.attribution(),
+        record.settings.dataset.credit.citation
     )
 }
 
@@ -217,7 +219,8 @@ pub(crate) fn report(file: &Contents, reporter: &Reporter) -> Result<(String, Ve
         reporter,
     )?;
 
-    let map = Map::new(file.grid);
+    let dataset = file.record.settings.dataset;
+    let map = Map::new(dataset, file.grid);
     let sections = file
         .variables
         .par_iter()
@@ -230,7 +233,7 @@ pub(crate) fn report(file: &Contents, reporter: &Reporter) -> Result<(String, Ve
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n\
          <link rel=\"icon\" href=\"data:,\">\n<title>{name}</title>\n<style>\n{style}</style>\n</head>\n<body>\n\
-         <h1>{name}</h1>\n<p>COSMO-REA6, {period}</p>\n{table}{sections}{provenance}</body>\n</html>\n",
+         <h1>{name}</h1>\n<p>{dataset}, {period}</p>\n{table}{sections}{provenance}</body>\n</html>\n",
         name = escape(&name),
         style = include_str!("report.css"),
         period = period(span_of(file)),

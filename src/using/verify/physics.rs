@@ -1,5 +1,7 @@
 //! What no weather does.
 
+use std::ops::Range;
+
 use itertools::izip;
 use multiversion::multiversion;
 
@@ -20,11 +22,19 @@ const DAY: f64 = 0.1736;
 const LEAST_DARK_CELLS: u32 = 8;
 /// Below this many cells, a field can repeat for a few hours by chance.
 const LARGE_FIELD: u64 = 1000;
+/// How often such a field, or a rounded one, must repeat to count as frozen: half a day.
+const REPEATS_BEYOND_CHANCE: usize = 11;
+/// With fewer mantissa bits than this, a small or uniform field can stand still for longer.
+const FINE_BITS: u8 = 12;
+/// With fewer than this, any slow field can, such as pressure.
+const COARSE_BITS: u8 = 7;
+/// A percentage outside this range is at an end, where it can rest.
+const UNSATURATED: Range<f32> = 0.5..99.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fault {
     OutOfRange,
-    DiffuseAboveGlobal,
+    AboveItsWhole,
     LightAtNight,
     DarkByDay,
     Frozen,
@@ -37,7 +47,9 @@ impl Fault {
             Self::OutOfRange => {
                 format!("values outside the plausible range, {least} to {most} {}", variable.units)
             }
-            Self::DiffuseAboveGlobal => "DHI above GHI".into(),
+            Self::AboveItsWhole => {
+                format!("{variable} above {}", variable.never_above.unwrap_or(variable))
+            }
             Self::LightAtNight => "sunlight at night (is the time axis shifted?)".into(),
             Self::DarkByDay => "no light with the sun high (is the time axis shifted?)".into(),
             Self::Frozen => "a frozen field".into(),
@@ -52,15 +64,16 @@ pub(super) struct Context<'a> {
 }
 
 /// Whether any cell is lit at night, and whether most of those under a high sun are dark.
-/// A few can be, since slightly negative inputs become 0.
+/// A few can be, since slightly negative inputs become 0. `suns` are at both ends of the values' time.
 #[multiversion(targets("x86_64+avx2"))]
-fn against_the_sun(map: &[f32], cells: &[Direction], sun: Direction) -> (bool, bool) {
+fn against_the_sun(map: &[f32], cells: &[Direction], suns: [Direction; 2]) -> (bool, bool) {
     let (mut lit, mut by_day, mut dark) = (false, 0u32, 0u32);
     for (&value, &cell) in izip!(map, cells) {
-        let height = dot(sun, cell);
-        lit |= (value > TWILIGHT_IRRADIANCE) & (height < NIGHT);
-        by_day += u32::from(height > DAY);
-        dark += u32::from((value <= 0.0) & (height > DAY));
+        let [first, last] = suns.map(|sun| dot(sun, cell));
+        let is_day = (first > DAY) & (last > DAY);
+        lit |= (value > TWILIGHT_IRRADIANCE) & (first < NIGHT) & (last < NIGHT);
+        by_day += u32::from(is_day);
+        dark += u32::from((value <= 0.0) & is_day);
     }
     (lit, dark > LEAST_DARK_CELLS.max(by_day / 2))
 }
@@ -69,23 +82,23 @@ pub(super) fn faults(
     variable: &Variable,
     map: &[f32],
     totals: &Totals,
-    global: Option<&[f32]>,
+    whole: Option<&[f32]>,
     context: &Context<'_>,
 ) -> Vec<Fault> {
     let rounding = context.rounding;
     let (least, most) = variable.plausible;
     let outside =
         totals.least < least - least.abs() * rounding || totals.most > most + most.abs() * rounding;
-    let above = global.is_some_and(|global| {
-        izip!(map, global).fold(false, |above, (dhi, ghi)| above | (dhi > ghi))
+    let above = whole.is_some_and(|whole| {
+        izip!(map, whole).fold(false, |above, (part, whole)| above | (part > whole))
     });
-    let sunlight = variable
-        .is_radiation()
-        .then(|| against_the_sun(map, context.cells, Sun::at(context.hour).direction));
+    let start = Hour(context.hour.0 - i32::from(variable.timing.covers_a_period()));
+    let suns = || [start, context.hour].map(|hour| Sun::at(hour).direction);
+    let sunlight = variable.is_radiation().then(|| against_the_sun(map, context.cells, suns()));
     let (lit, dark) = sunlight.unwrap_or_default();
     let checks = [
         (outside, Fault::OutOfRange),
-        (above, Fault::DiffuseAboveGlobal),
+        (above, Fault::AboveItsWhole),
         (lit, Fault::LightAtNight),
         (dark && variable.kind == Kind::Daylight, Fault::DarkByDay),
     ];
@@ -100,17 +113,18 @@ pub(super) fn mark_frozen(variable: &Variable, keep_bits: Option<u8>, findings: 
         else {
             continue;
         };
-        let (uniform, large) = (totals.least == totals.most, totals.count >= LARGE_FIELD);
+        let uniform = totals.least == totals.most;
+        let large = totals.count >= LARGE_FIELD;
         let at_rest = match variable.kind {
             Kind::Daylight | Kind::Sunshine => totals.most <= 0.0,
-            Kind::Saturating => uniform && !(0.5..99.5).contains(&totals.most),
+            Kind::Saturating => uniform && !UNSATURATED.contains(&totals.most),
             Kind::Lying => true,
             Kind::Fluid | Kind::Bearing => false,
         };
-        // Coarse rounding freezes a slow field, such as pressure.
-        let coarse =
-            keep_bits.is_some_and(|bits| bits < 12) && (!large || keep_bits < Some(7) || uniform);
-        if !at_rest && !coarse && run.len() >= if large && keep_bits.is_none() { 1 } else { 11 } {
+        let is_too_coarse = keep_bits
+            .is_some_and(|bits| bits < COARSE_BITS || (bits < FINE_BITS && (!large || uniform)));
+        let least_repeats = if large && keep_bits.is_none() { 1 } else { REPEATS_BEYOND_CHANCE };
+        if !at_rest && !is_too_coarse && run.len() >= least_repeats {
             for finding in run {
                 finding.faults.push(Fault::Frozen);
             }

@@ -207,7 +207,7 @@ impl Judge<'_> {
             "a chunk is missing or does not inflate",
             self.hours_where(|step| self.track.findings[step].totals.is_none()),
         );
-        let gaps = record.gaps(self.track.variable);
+        let gaps = record.gaps(self.file.record.settings.dataset, self.track.variable);
         if !gaps.is_empty() {
             check.notes.push(format!("recorded gaps: {}", describe_hours(gaps)));
         }
@@ -216,15 +216,6 @@ impl Judge<'_> {
 
     fn totals(&self, record: &MonthRecord, recorded: Option<&[Totals]>) -> Check {
         let found = |step: usize| self.track.findings[step].totals;
-        let Some(month) = self
-            .steps
-            .iter()
-            .map(|&step| found(step))
-            .collect::<Option<Vec<_>>>()
-            .or(recorded.map(|_| Vec::new()))
-        else {
-            return Check::not_possible("some hours cannot be read");
-        };
         let mut check = Check::default();
         if let Some(recorded) = recorded {
             let differs =
@@ -233,17 +224,27 @@ impl Judge<'_> {
                 "count, sum or extremes differ from those recorded",
                 self.hours_where(differs),
             );
-            return check;
+            if check.outcome == Outcome::Fail {
+                return check;
+            }
         }
+        // Even with hourly totals, since a merge counts them anew if a month has lost its own.
+        let Some(month) = self.steps.iter().map(|&step| found(step)).collect::<Option<Vec<_>>>()
+        else {
+            return Check::not_possible("some hours cannot be read");
+        };
         let (checksum, tolerance) = Totals::checksum(&month);
         match record.checksums.get(self.track.variable.name) {
             None => return Check::not_possible("rea6 did not write this variable"),
             Some(recorded) if (checksum - recorded).abs() <= tolerance => {}
             Some(_) => check.fail("the month's sum differs from the one recorded".into()),
         }
-        check.notes.push(
-            "another tool dropped the hourly totals, so only the month's sum was compared".into(),
-        );
+        if recorded.is_none() {
+            check.notes.push(
+                "another tool dropped the hourly totals, so only the month's sum was compared"
+                    .into(),
+            );
+        }
         check
     }
 

@@ -1,4 +1,4 @@
-//! The loops behind the catalog's formulas: double precision, rounded once, NaN kept.
+//! The loops behind the datasets' formulas: double precision, rounded once, NaN kept.
 
 use std::cell::OnceCell;
 

@@ -1,0 +1,41 @@
+//! What time a value stands for. A stamp ends its hour.
+
+/// What time a variable's values stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// The moment of the stamp.
+    Instant,
+    /// The mean over the hour before the stamp.
+    Mean,
+    /// The sum over that hour.
+    Sum,
+    /// The greatest value in that hour.
+    Maximum,
+    /// All times: the variable has no time axis.
+    Constant,
+}
+
+impl Timing {
+    /// Its word in CF's `cell_methods`, which the Station Exchange Format uses too.
+    pub(crate) fn method(self) -> &'static str {
+        match self {
+            Self::Instant | Self::Constant => "point",
+            Self::Mean => "mean",
+            Self::Sum => "sum",
+            Self::Maximum => "maximum",
+        }
+    }
+
+    /// The timing that a `cell_methods` attribute states last.
+    pub(crate) fn stated_in(cell_methods: &str) -> Option<Self> {
+        let word = cell_methods.rsplit_once("time:")?.1.split_whitespace().next()?;
+        [Self::Instant, Self::Mean, Self::Sum, Self::Maximum]
+            .into_iter()
+            .find(|timing| timing.method() == word)
+    }
+
+    /// Whether a value covers the time since the stamp before.
+    pub fn covers_a_period(self) -> bool {
+        !matches!(self, Self::Instant | Self::Constant)
+    }
+}

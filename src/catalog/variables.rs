@@ -1,0 +1,238 @@
+//! The table of variables. Help, `rea6 info`, NetCDF attributes and the docs all come from here.
+#![allow(missing_docs, reason = "each has a long_name")]
+
+use super::{Kind, Timing, Variable};
+
+/// What a variable is unless its entry says otherwise.
+const PLAIN: Variable = Variable {
+    name: "",
+    long_name: "",
+    standard_name: "",
+    units: "1",
+    shown_units: "",
+    timing: Timing::Instant,
+    kind: Kind::Fluid,
+    plausible: (0.0, 0.0),
+    spike: None,
+    never_above: None,
+    sef_code: None,
+    sef_units: ("1", 1.0),
+    sef_meta: "",
+};
+const IRRADIANCE: Variable =
+    Variable { units: "W m-2", shown_units: "W/m²", sef_units: ("W/m2", 1.0), ..PLAIN };
+const CELSIUS: Variable =
+    Variable { units: "degC", shown_units: "°C", sef_units: ("C", 1.0), ..PLAIN };
+const PERCENT: Variable = Variable { units: "%", shown_units: "%", sef_units: ("%", 1.0), ..PLAIN };
+const WIND: Variable =
+    Variable { units: "m s-1", shown_units: "m/s", sef_units: ("m/s", 1.0), ..PLAIN };
+const PRESSURE: Variable = Variable {
+    units: "Pa",
+    shown_units: "Pa",
+    sef_units: ("hPa", 0.01),
+    // A model's pressure needs no barometer corrections, but checkers want to be told.
+    sef_meta: "|PTC=Y|PGC=Y",
+    ..PLAIN
+};
+
+/// Every variable, in the order in which they are shown.
+pub static VARIABLES: [&Variable; 17] = [
+    &GHI,
+    &DHI,
+    &DNI,
+    &T,
+    &T_DEW,
+    &RH,
+    &QV_2M,
+    &PS,
+    &PMSL,
+    &WS_10M,
+    &WD_10M,
+    &U_EAST,
+    &V_NORTH,
+    &U_10M,
+    &V_10M,
+    &CLCT,
+    &SNOW_DEPTH,
+];
+
+pub static GHI: Variable = Variable {
+    name: "GHI",
+    long_name: "global horizontal irradiance",
+    standard_name: "surface_downwelling_shortwave_flux_in_air",
+    plausible: (0.0, 1500.0),
+    spike: Some(700.0),
+    kind: Kind::Daylight,
+    sef_code: Some("gr"),
+    ..IRRADIANCE
+};
+
+pub static DHI: Variable = Variable {
+    name: "DHI",
+    long_name: "diffuse horizontal irradiance",
+    standard_name: "surface_diffuse_downwelling_shortwave_flux_in_air",
+    plausible: (0.0, 1100.0),
+    spike: Some(500.0),
+    kind: Kind::Daylight,
+    sef_code: Some("dr"),
+    never_above: Some(&GHI),
+    ..IRRADIANCE
+};
+
+pub static DNI: Variable = Variable {
+    name: "DNI",
+    long_name: "direct normal irradiance",
+    standard_name: "surface_direct_along_beam_shortwave_flux_in_air",
+    plausible: (0.0, 1410.0),
+    kind: Kind::Sunshine,
+    ..IRRADIANCE
+};
+
+pub static T: Variable = Variable {
+    name: "T",
+    long_name: "air temperature at 2 m",
+    standard_name: "air_temperature",
+    plausible: (-75.0, 60.0),
+    spike: Some(8.0),
+    sef_code: Some("ta"),
+    ..CELSIUS
+};
+
+pub static T_DEW: Variable = Variable {
+    name: "T_DEW",
+    long_name: "dew point at 2 m",
+    standard_name: "dew_point_temperature",
+    plausible: (-110.0, 45.0),
+    spike: Some(12.0),
+    sef_code: Some("td"),
+    ..CELSIUS
+};
+
+pub static RH: Variable = Variable {
+    name: "RH",
+    long_name: "relative humidity at 2 m",
+    standard_name: "relative_humidity",
+    plausible: (-0.1, 105.0),
+    spike: Some(50.0),
+    kind: Kind::Saturating,
+    sef_code: Some("rh"),
+    ..PERCENT
+};
+
+pub static QV_2M: Variable = Variable {
+    name: "QV_2M",
+    long_name: "specific humidity at 2 m",
+    standard_name: "specific_humidity",
+    units: "kg kg-1",
+    shown_units: "kg/kg",
+    sef_units: ("kg/kg", 1.0),
+    plausible: (-1e-5, 0.05),
+    spike: Some(0.008),
+    sef_code: Some("q"),
+    ..PLAIN
+};
+
+pub static PS: Variable = Variable {
+    name: "PS",
+    long_name: "surface pressure",
+    standard_name: "surface_air_pressure",
+    plausible: (45_000.0, 112_000.0),
+    spike: Some(800.0),
+    sef_code: Some("p"),
+    ..PRESSURE
+};
+
+pub static PMSL: Variable = Variable {
+    name: "PMSL",
+    long_name: "pressure at mean sea level",
+    standard_name: "air_pressure_at_mean_sea_level",
+    plausible: (88_000.0, 110_000.0),
+    spike: Some(800.0),
+    sef_code: Some("mslp"),
+    ..PRESSURE
+};
+
+pub static WS_10M: Variable = Variable {
+    name: "WS_10M",
+    long_name: "wind speed at 10 m",
+    standard_name: "wind_speed",
+    plausible: (0.0, 75.0),
+    spike: Some(12.0),
+    sef_code: Some("w"),
+    ..WIND
+};
+
+pub static WD_10M: Variable = Variable {
+    name: "WD_10M",
+    long_name: "direction that the wind at 10 m comes from, clockwise from true north",
+    standard_name: "wind_from_direction",
+    units: "degree",
+    shown_units: "°",
+    sef_units: ("degree", 1.0),
+    plausible: (0.0, 360.0),
+    kind: Kind::Bearing,
+    sef_code: Some("dd"),
+    ..PLAIN
+};
+
+pub static U_EAST: Variable = Variable {
+    name: "U_EAST",
+    long_name: "wind at 10 m towards true east",
+    standard_name: "eastward_wind",
+    plausible: (-75.0, 75.0),
+    spike: Some(12.0),
+    sef_code: Some("u"),
+    ..WIND
+};
+
+pub static V_NORTH: Variable = Variable {
+    name: "V_NORTH",
+    long_name: "wind at 10 m towards true north",
+    standard_name: "northward_wind",
+    plausible: (-75.0, 75.0),
+    spike: Some(12.0),
+    sef_code: Some("v"),
+    ..WIND
+};
+
+pub static U_10M: Variable = Variable {
+    name: "U_10M",
+    long_name: "wind at 10 m along the rotated grid's x axis",
+    standard_name: "x_wind",
+    plausible: (-75.0, 75.0),
+    spike: Some(12.0),
+    ..WIND
+};
+
+pub static V_10M: Variable = Variable {
+    name: "V_10M",
+    long_name: "wind at 10 m along the rotated grid's y axis",
+    standard_name: "y_wind",
+    plausible: (-75.0, 75.0),
+    spike: Some(12.0),
+    ..WIND
+};
+
+pub static CLCT: Variable = Variable {
+    name: "CLCT",
+    long_name: "total cloud cover",
+    standard_name: "cloud_area_fraction",
+    plausible: (-0.1, 100.1),
+    kind: Kind::Saturating,
+    sef_code: Some("n"),
+    ..PERCENT
+};
+
+pub static SNOW_DEPTH: Variable = Variable {
+    name: "SNOW_DEPTH",
+    long_name: "snow depth",
+    standard_name: "surface_snow_thickness",
+    units: "m",
+    shown_units: "m",
+    sef_units: ("cm", 100.0),
+    plausible: (-0.001, 100.0),
+    spike: Some(2.0),
+    kind: Kind::Lying,
+    sef_code: Some("sd"),
+    ..PLAIN
+};

@@ -1,0 +1,212 @@
+//! An archive as a value. Nothing outside this module knows which one it has.
+
+pub(crate) mod formula;
+#[cfg(test)]
+pub(crate) mod made_up;
+mod rea6;
+
+use std::{fmt, sync::LazyLock};
+
+use formula::Operands;
+use itertools::Itertools;
+pub use rea6::REA6;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::{
+    calendar::{self, Month},
+    catalog::{self, Attribute, Variable},
+    grid::Grid,
+};
+
+/// Every dataset. The first is the default.
+pub(crate) static DATASETS: &[&Dataset] = &[
+    &REA6,
+    #[cfg(test)]
+    &made_up::MADE_UP,
+];
+
+/// The dataset of plans and files in format version 1, which do not name theirs.
+pub(crate) fn of_format_1() -> &'static Dataset {
+    &REA6
+}
+
+/// Who made a dataset, in the words that outputs carry.
+pub(crate) struct Credit {
+    pub(crate) title: &'static str,
+    pub(crate) institution: &'static str,
+    /// The institution in few enough words for the foot of a picture.
+    pub(crate) short_institution: &'static str,
+    pub(crate) license: &'static str,
+    pub(crate) citation: &'static str,
+    pub(crate) link: &'static str,
+}
+
+/// Fills one hour of some cells.
+type Compute = dyn Fn(&Operands<'_>, &mut [f32]) + Send + Sync;
+
+/// How a dataset makes one variable.
+pub(crate) struct Recipe {
+    /// With the timing that it has in this dataset.
+    pub(crate) variable: &'static Variable,
+    pub(crate) inputs: Vec<Attribute>,
+    /// In words, for users.
+    pub(crate) formula: String,
+    /// Raise it with any change to the values, so that earlier months are not mixed with later ones.
+    pub(crate) version: u32,
+    /// Is given `inputs` in their order.
+    pub(crate) compute: Box<Compute>,
+}
+
+impl Recipe {
+    /// The variable takes the timing of its first input.
+    fn new(
+        variable: &'static Variable,
+        inputs: &[Attribute],
+        formula: &str,
+        compute: impl Fn(&Operands<'_>, &mut [f32]) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            variable: variable.timed(inputs[0].timing),
+            inputs: inputs.into(),
+            formula: formula.into(),
+            version: 1,
+            compute: Box::new(compute),
+        }
+    }
+
+    fn copy(variable: &'static Variable, input: Attribute) -> Self {
+        Self::new(variable, &[input], input.name, |operands, out| {
+            formula::map1(operands, out, |value| value);
+        })
+    }
+}
+
+/// An archive: its months, file names, grid, attributes, quirks and credit.
+pub struct Dataset {
+    /// Its name in flags and records.
+    pub id: &'static str,
+    /// Its name in prose.
+    pub name: &'static str,
+    /// The cells of its files.
+    pub grid: Grid,
+    /// How the names of rea6's files start.
+    pub(crate) file_prefix: &'static str,
+    pub(crate) first_month: Month,
+    /// `None` while it grows.
+    pub(crate) last_month: Option<Month>,
+    /// Where its maker serves it, and where to go if that cannot be reached.
+    pub(crate) source: &'static str,
+    pub(crate) fallback_source: Option<&'static str>,
+    pub(crate) recipes: LazyLock<Vec<Recipe>>,
+    /// Names that users may ask for in vain, with the reason.
+    pub(crate) refusals: &'static [(&'static [&'static str], &'static str)],
+    pub(crate) credit: Credit,
+}
+
+impl Dataset {
+    /// The dataset with this id, in any letter case.
+    pub fn named(id: &str) -> anyhow::Result<&'static Self> {
+        let known = DATASETS.iter().copied().find(|dataset| dataset.id.eq_ignore_ascii_case(id));
+        known.ok_or_else(|| {
+            let ids = DATASETS.iter().map(|dataset| dataset.id).join(", ");
+            anyhow::anyhow!("there is no dataset '{id}'; this rea6 knows {ids}")
+        })
+    }
+
+    /// The months that `--year` and `--months` name, in order. No months means all that exist.
+    pub fn select_months(
+        &self,
+        years: &[String],
+        months: &[String],
+    ) -> Result<Vec<Month>, calendar::Error> {
+        calendar::select_months(years, months, self.first_month, self.last_month)
+    }
+
+    /// The variables that `--variables` names, if this dataset offers them all.
+    pub fn select(&self, words: &[String]) -> Result<Vec<&'static Variable>, catalog::Error> {
+        let offered =
+            catalog::VARIABLES.into_iter().filter(|variable| self.recipe(variable).is_ok());
+        let chosen = catalog::select_among(words, &offered.collect_vec())
+            .map_err(|error| self.improve(error))?;
+        chosen.iter().try_for_each(|variable| self.recipe(variable).map(drop))?;
+        Ok(chosen)
+    }
+
+    /// Users of an archive type the name of an attribute, for the variable that is made from it.
+    fn improve(&self, error: catalog::Error) -> catalog::Error {
+        let catalog::Error::Unknown { name, .. } = &error else { return error };
+        let is_made_from = |recipe: &&Recipe| {
+            recipe.inputs.iter().all(|input| input.name.eq_ignore_ascii_case(name))
+        };
+        let made_from = self.recipes.iter().find(is_made_from);
+        let made_from = made_from.map(|recipe| catalog::Error::Unknown {
+            name: name.clone(),
+            nearest: recipe.variable.name,
+        });
+        made_from.or_else(|| self.refusal(&name.to_uppercase())).unwrap_or(error)
+    }
+
+    fn refusal(&self, name: &str) -> Option<catalog::Error> {
+        let (_, reason) = self.refusals.iter().find(|(names, _)| names.contains(&name))?;
+        Some(catalog::Error::NotOffered { name: name.into(), reason: (*reason).into() })
+    }
+
+    pub(crate) fn recipe(&self, variable: &Variable) -> Result<&Recipe, catalog::Error> {
+        self.recipes.iter().find(|recipe| recipe.variable == variable).ok_or_else(|| {
+            self.refusal(variable.name).unwrap_or_else(|| catalog::Error::NotOffered {
+                name: variable.name.into(),
+                reason: format!("{self} has no field for it"),
+            })
+        })
+    }
+
+    /// The attributes that these variables need, each once.
+    pub fn attributes(&self, variables: &[&Variable]) -> Vec<Attribute> {
+        let recipes = variables.iter().filter_map(|variable| self.recipe(variable).ok());
+        let inputs = recipes.flat_map(|recipe| recipe.inputs.iter().copied());
+        inputs.sorted_by_key(|attribute| attribute.name).dedup().collect()
+    }
+
+    /// The server to try when `source` cannot be reached. A mirror has none.
+    pub(crate) fn fallback_for(&self, source: &str) -> Option<&'static str> {
+        self.fallback_source.filter(|_| source == self.source)
+    }
+
+    /// The sentence that its licence asks derived files to carry.
+    pub(crate) fn attribution(&self) -> String {
+        let Credit { institution, license, .. } = self.credit;
+        format!(
+            "Data basis: {institution} ({self}, {license}). Changed: converted, and variables derived, with rea6."
+        )
+    }
+}
+
+impl PartialEq for Dataset {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl fmt::Display for Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+impl fmt::Debug for Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.id)
+    }
+}
+
+impl Serialize for Dataset {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.id)
+    }
+}
+
+impl<'de> Deserialize<'de> for &'static Dataset {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Dataset::named(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,185 @@
+//! COSMO-REA6: GRIB 1 packed with bzip2, one file for each attribute and month.
+
+use std::sync::LazyLock;
+
+use super::{
+    Credit, Dataset, Recipe,
+    formula::{direct_normal, map1, map2, true_wind, wind_direction},
+};
+use crate::{
+    air::{ZERO_CELSIUS, dew_point},
+    calendar::Month,
+    catalog::{self as v, Attribute, Encoding, Grib1, Stagger, Timing},
+    grid::{Axis, Grid, Point},
+};
+
+/// DWD's regional reanalysis of Europe at 6 km, from 1995 to August 2019.
+pub static REA6: Dataset = Dataset {
+    id: "rea6",
+    name: "COSMO-REA6",
+    grid: GRID,
+    file_prefix: "COSMO_REA6",
+    first_month: Month::known(1995, 1),
+    last_month: Some(Month::known(2019, 8)),
+    source: "https://opendata.dwd.de/climate_environment/REA/COSMO_REA6/hourly/2D",
+    fallback_source: Some("ftp://opendata.dwd.de/climate_environment/REA/COSMO_REA6/hourly/2D"),
+    recipes: LazyLock::new(recipes),
+    refusals: &[(
+        &[
+            "TOT_PRECIP",
+            "TOT_PREC",
+            "RAIN_GSP",
+            "RAIN_CON",
+            "SNOW_GSP",
+            "SNOW_CON",
+            "RUNOFF_S",
+            "RUNOFF_G",
+            "DURSUN",
+        ],
+        "it is a sum over time, and sources disagree on which hour its stamps cover",
+    )],
+    credit: Credit {
+        title: "COSMO-REA6 regional reanalysis, hourly",
+        institution: "Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research",
+        short_institution: "DWD and Hans-Ertel-Centre for Weather Research",
+        license: "CC BY 4.0",
+        citation: "Bollmeyer et al. (2015), Towards a high-resolution regional reanalysis for the \
+            European CORDEX domain, Q. J. R. Meteorol. Soc. 141, 1-15, doi:10.1002/qj.2486",
+        link: "https://doi.org/10.1002/qj.2486",
+    },
+};
+
+pub(super) const GRID: Grid = Grid {
+    pole: Point { lat: 39.25, lon: -162.0 },
+    y: Axis { origin: -23.4025, step: 0.055, offset: 0, len: 824 },
+    x: Axis { origin: -28.4025, step: 0.055, offset: 0, len: 848 },
+};
+const CELLS: u64 = (GRID.y.len * GRID.x.len) as u64;
+
+const SURFACE: (u8, u16) = (1, 0);
+const SEA_LEVEL: (u8, u16) = (102, 0);
+const AT_2_M: (u8, u16) = (105, 2);
+const AT_10_M: (u8, u16) = (105, 10);
+
+/// A forecast, an analysis, a forecast with a long step, and DWD's own analysis.
+const INSTANT_INDICATORS: &[u8] = &[0, 1, 10, 13];
+/// For the radiation, DWD's tables read indicator 1 as the hourly mean, which has the same codes.
+const RADIATION_INDICATORS: &[u8] = &[0, 10, 13];
+
+const fn codes(parameter: (u8, u8), level: (u8, u16)) -> Grib1 {
+    Grib1 { parameter, level, other_level_type: None, indicators: INSTANT_INDICATORS }
+}
+
+const fn instant(name: &'static str, codes: Grib1) -> Attribute {
+    Attribute {
+        name,
+        folder: "hourly/2D/{name}",
+        file: "{name}.2D.{month}.grb",
+        is_packed: true,
+        encoding: Encoding::Grib1(codes),
+        timing: Timing::Instant,
+        stagger: None,
+        is_never_negative: false,
+        // Two bytes a cell, which pack to two thirds.
+        bytes_an_hour: 2 * CELLS * 67 / 100,
+    }
+}
+
+const fn irradiance(name: &'static str, parameter: (u8, u8)) -> Attribute {
+    let codes = Grib1 { indicators: RADIATION_INDICATORS, ..codes(parameter, SURFACE) };
+    Attribute { is_never_negative: true, ..instant(name, codes) }
+}
+
+/// The attributes of COSMO-REA6.
+#[allow(missing_docs)]
+impl Attribute {
+    pub const SWDIFDS_RAD: Self = irradiance("SWDIFDS_RAD", (201, 23));
+    pub const SWDIRS_RAD: Self = irradiance("SWDIRS_RAD", (201, 22));
+    pub const T_2M: Self =
+        instant("T_2M", Grib1 { other_level_type: Some(SURFACE.0), ..codes((2, 11), AT_2_M) });
+    pub const U_10M: Self =
+        Self { stagger: Some(Stagger::X), ..instant("U_10M", codes((2, 33), AT_10_M)) };
+    pub const V_10M: Self =
+        Self { stagger: Some(Stagger::Y), ..instant("V_10M", codes((2, 34), AT_10_M)) };
+    pub const PS: Self = instant("PS", codes((2, 1), SURFACE));
+    pub const PMSL: Self = instant("PMSL", codes((2, 2), SEA_LEVEL));
+    pub const RELHUM_2M: Self = instant("RELHUM_2M", codes((2, 52), AT_2_M));
+    pub const QV_2M: Self = instant("QV_2M", codes((2, 51), AT_2_M));
+    pub const CLCT: Self = instant("CLCT", codes((2, 71), SURFACE));
+    pub const H_SNOW: Self = instant("H_SNOW", codes((2, 66), SURFACE));
+}
+
+fn recipes() -> Vec<Recipe> {
+    use Attribute as A;
+    let wind = &[A::U_10M, A::V_10M];
+    let turned = "U_10M and V_10M turned by the grid's angle";
+    vec![
+        Recipe::new(
+            &v::GHI,
+            &[A::SWDIFDS_RAD, A::SWDIRS_RAD],
+            "SWDIFDS_RAD + SWDIRS_RAD",
+            |at, out| {
+                map2(at, out, |diffuse, direct| diffuse + direct);
+            },
+        ),
+        Recipe::copy(&v::DHI, A::SWDIFDS_RAD),
+        Recipe::new(
+            &v::DNI,
+            &[A::SWDIRS_RAD],
+            "SWDIRS_RAD / cos(min(zenith, 85 degrees)); 0 with the sun down; at most the extraterrestrial value",
+            direct_normal,
+        ),
+        Recipe::new(&v::T, &[A::T_2M], "T_2M - 273.15", |at, out| {
+            map1(at, out, |kelvin| kelvin - ZERO_CELSIUS);
+        }),
+        Recipe::new(
+            &v::T_DEW,
+            &[A::T_2M, A::RELHUM_2M],
+            "Magnus formula over water (17.625, 243.04 degC) from T_2M and RELHUM_2M held to 0.1..100 %",
+            |at, out| map2(at, out, |kelvin, humidity| dew_point(kelvin - ZERO_CELSIUS, humidity)),
+        ),
+        Recipe::copy(&v::RH, A::RELHUM_2M),
+        Recipe::copy(&v::QV_2M, A::QV_2M),
+        Recipe::copy(&v::PS, A::PS),
+        Recipe::copy(&v::PMSL, A::PMSL),
+        Recipe::new(&v::WS_10M, wind, "sqrt(U_10M^2 + V_10M^2)", |at, out| {
+            map2(at, out, |u, v| (u * u + v * v).sqrt());
+        }),
+        Recipe::new(&v::WD_10M, wind, "atan2(-U_EAST, -V_NORTH); 0 in a calm", |at, out| {
+            true_wind(at, out, wind_direction);
+        }),
+        Recipe::new(&v::U_EAST, wind, turned, |at, out| true_wind(at, out, |east, _| east)),
+        Recipe::new(&v::V_NORTH, wind, turned, |at, out| true_wind(at, out, |_, north| north)),
+        Recipe::copy(&v::U_10M, A::U_10M),
+        Recipe::copy(&v::V_10M, A::V_10M),
+        Recipe::copy(&v::CLCT, A::CLCT),
+        Recipe::copy(&v::SNOW_DEPTH, A::H_SNOW),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refusals_help() {
+        for (text, hint) in [("T_2M", "mean T?"), ("ws10m", "mean WS_10M?"), ("tot_precip", "sum")]
+        {
+            assert!(REA6.select(&[text.into()]).unwrap_err().to_string().contains(hint), "{text}");
+        }
+    }
+
+    #[test]
+    fn only_dwd_falls_back_to_dwd() {
+        let tree = "ftp://opendata.dwd.de/climate_environment/REA/COSMO_REA6/hourly/2D";
+        assert_eq!(REA6.fallback_for(REA6.source), Some(tree));
+        assert_eq!(REA6.fallback_for("https://localhost/2D"), None);
+    }
+
+    #[test]
+    fn all_is_every_variable_and_needs_every_attribute() {
+        let all = REA6.select(&["all".into()]).unwrap();
+        assert_eq!(all, v::VARIABLES);
+        assert_eq!(REA6.attributes(&all).len(), 11);
+    }
+}

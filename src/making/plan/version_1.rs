@@ -1,0 +1,24 @@
+//! Plans of format version 1, which do not state their id.
+
+use itertools::Itertools;
+
+use super::Plan;
+use crate::{disk, grid::Area};
+
+/// The id that such a plan's scripts and queued jobs carry. None of this text may change.
+pub(super) fn id_of(plan: &Plan) -> String {
+    let settings = &plan.settings;
+    let area = match &settings.area {
+        None => "the whole grid".into(),
+        Some(Area::Bbox(bbox)) => format!("the box {bbox}"),
+        Some(Area::Country(code)) => format!("the country {code}"),
+    };
+    disk::tag(format!(
+        "source: {}; variables: {}; area: {area}; complevel: {}; keep-bits: {} {}",
+        settings.source,
+        settings.variables.iter().join(","),
+        settings.complevel,
+        settings.keep_bits.map_or("all".into(), |bits| bits.to_string()),
+        plan.months().iter().join(" ")
+    ))
+}

@@ -1,0 +1,31 @@
+//! What a file is, going by its first bytes.
+
+use crate::making::bz2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Content {
+    Empty,
+    /// What a proxy or a server sends in place of a file.
+    Html,
+    Bzip2,
+    /// Perhaps after filler.
+    Grib,
+    Other,
+}
+
+impl Content {
+    pub(crate) fn of(start: &[u8]) -> Self {
+        let first = start.trim_ascii_start().first();
+        if first.is_none() {
+            Self::Empty
+        } else if start.starts_with(bz2::SIGNATURE) || bz2::SIGNATURE.starts_with(start) {
+            Self::Bzip2
+        } else if memchr::memmem::find(start, b"GRIB").is_some() {
+            Self::Grib
+        } else if first == Some(&b'<') {
+            Self::Html
+        } else {
+            Self::Other
+        }
+    }
+}
