@@ -10,7 +10,8 @@ fn main() -> Result<()> {
     let [path, name, values @ ..] = &arguments[..] else {
         bail!("usage: transform FILE VARIABLE VALUE...");
     };
-    let (artifact, variable) = (Artifact::read(path)?, Variable::named(name)?);
+    let artifact = Artifact::read(path)?;
+    let variable = Variable::named(name)?;
     let transform = artifact.get(variable.name, variable.units)?;
     for value in values {
         let transformed = transform.apply(value.parse()?);

@@ -72,7 +72,8 @@ pub(crate) fn for_each_ordered<I: Send, T: Send>(
     mut sink: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     let ahead = (BYTES_UNDER_WAY / job_bytes.max(1)).clamp(2, 2 * rayon::current_num_threads() + 2);
-    let (mut items, work) = (items.into_iter().fuse(), &work);
+    let mut items = items.into_iter().fuse();
+    let work = &work;
     rayon::in_place_scope_fifo(|scope| {
         let mut jobs = Ordered::new();
         loop {

@@ -18,12 +18,15 @@ impl Pattern {
     /// Each finer scale has `roughness` times the strength of the one before.
     fn new(seed: u64, roughness: f32) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (mut values, mut size, mut strength) = (vec![0.0], 1, 1.0);
+        let mut values = vec![0.0];
+        let mut size = 1;
+        let mut strength = 1.0;
         while size < SIZE {
             // Cubic doubling along x, transposed, twice.
             for rows in [size, 2 * size] {
                 let doubled = (0..2 * size * rows).map(|i| {
-                    let (x, row) = (i / rows, &values[i % rows * size..][..size]);
+                    let x = i / rows;
+                    let row = &values[i % rows * size..][..size];
                     let at = |step: usize| row[(x / 2 + size - 1 + step) % size];
                     if x % 2 == 0 { at(1) } else { (9.0 * (at(1) + at(2)) - at(0) - at(3)) / 16.0 }
                 });
@@ -64,9 +67,11 @@ impl Weather {
 
     /// One attribute at one hour, south row first.
     pub fn field(&self, attribute: Attribute, hour: Hour) -> Vec<f32> {
-        let (sun, warming) = (Sun::at(hour), Sun::at(Hour(hour.0 - 2)));
+        let sun = Sun::at(hour);
+        let warming = Sun::at(Hour(hour.0 - 2));
         let summer = -((hour.0 as f32 / 24.0 - 20.0) / 365.25 * TAU).cos();
-        let (t, columns) = (hour.0 as usize, self.grid.x.len);
+        let t = hour.0 as usize;
+        let columns = self.grid.x.len;
         let value = |(index, &cell): (usize, &Direction)| {
             let (y, x) =
                 (index / columns + self.grid.y.offset, index % columns + self.grid.x.offset);
@@ -76,8 +81,8 @@ impl Weather {
                     + 0.5 * pattern.at(x + 211 * key + (SIZE - 2) * t, y + (SIZE - 1) * t)
             };
             let terrain = self.rough.at(y + 500, x + 300);
-            let (land, height) =
-                ((terrain * 4.0 + 1.0).clamp(0.0, 1.0), 900.0 * terrain.max(0.0).powi(2));
+            let land = (terrain * 4.0 + 1.0).clamp(0.0, 1.0);
+            let height = 900.0 * terrain.max(0.0).powi(2);
             let cloud = || (0.55 + 1.1 * drift(&self.rough, 1)).clamp(0.0, 1.0);
             let daylight = || dot(warming.direction, cell).max(0.0) as f32;
             let climate = 30.0 - 38.0 * (cell[2] as f32).powi(3) + (5.0 + 4.0 * land) * summer

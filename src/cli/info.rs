@@ -34,7 +34,8 @@ impl Args {
             }
             return Ok(());
         }
-        let ((netcdf, hdf5), resources) = (store::versions(), global.resources()?);
+        let (netcdf, hdf5) = store::versions();
+        let resources = global.resources()?;
         say!(
             "rea6 {}, with ecCodes {}, netCDF {netcdf} and HDF5 {hdf5}",
             env!("CARGO_PKG_VERSION"),

@@ -134,7 +134,8 @@ impl From<SlurmFlags> for JobOptions {
     fn from(flags: SlurmFlags) -> Self {
         let SlurmFlags { partition, cpus, mem, time, account, mail, max_parallel, setup, .. } =
             flags;
-        let (added, dropped) = (flags.directive, flags.drop_directive);
+        let added = flags.directive;
+        let dropped = flags.drop_directive;
         let download_partition = flags.download_job.then_some(flags.download_partition);
         Self {
             partition,
@@ -223,7 +224,8 @@ impl Flags {
             plan.settings.area.as_ref().map(|area| area.window(&dataset.grid)).transpose()?;
         std::fs::create_dir_all(&global.work_dir)
             .with_context(|| disk::cannot_write(&global.work_dir))?;
-        let (dir, job) = (WorkDir::open(&global.work_dir)?, JobOptions::from(self.slurm));
+        let dir = WorkDir::open(&global.work_dir)?;
+        let job = JobOptions::from(self.slurm);
         let earlier = Plan::load(&dir).ok();
         ensure!(
             earlier.is_some() || plan.options.force || !Plan::output(&dir)?.is_taken(),

@@ -53,8 +53,8 @@ impl Args {
         if let Some(time) = self.time {
             (selection.from, selection.to) = (Some(*time.start()), Some(*time.end()));
         }
-        let (series, title) =
-            (Series::open(&self.files, &selection, &reporter())?, self.title.as_deref());
+        let series = Series::open(&self.files, &selection, &reporter())?;
+        let title = self.title.as_deref();
         match extension(&self.output).as_str() {
             "png" => Output::new(&self.output, &PNG, &self.files)?.write(picture(&series, title)?),
             "gif" => Output::new(&self.output, &GIF, &self.files)?

@@ -64,7 +64,8 @@ fn print(verdict: &Verdict) -> Result<()> {
 
 impl Args {
     pub(super) fn run(self) -> Result<()> {
-        let (mut failed, mut reports) = (Vec::new(), Vec::new());
+        let mut failed = Vec::new();
+        let mut reports = Vec::new();
         if let Some(absent) = self.files.iter().find(|path| !path.exists()) {
             return Contents::read(absent).map(drop);
         }

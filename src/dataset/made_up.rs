@@ -61,7 +61,8 @@ pub(crate) static MADE_UP: Dataset = Dataset {
 #[test]
 fn plan_task_and_merge_need_nothing_but_the_value() {
     let root = tempfile::tempdir().unwrap();
-    let (source, work) = (root.path().join("source"), root.path().join("work"));
+    let source = root.path().join("source");
+    let work = root.path().join("work");
     fs::create_dir(&source).unwrap();
     let celsius = |hour: i32, cell: usize| hour.rem_euclid(20) as f32 + cell as f32;
     for month in MADE_UP.select_months(&["1961-1962".into()], &[]).unwrap() {

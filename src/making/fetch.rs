@@ -188,7 +188,8 @@ impl Downloader {
         mut answered: bool,
     ) -> Result<File, Fault> {
         let path = wanted.path;
-        let (mut attempts, mut most_bytes) = (0, 0);
+        let mut attempts = 0;
+        let mut most_bytes = 0;
         loop {
             // Checked each time, since another process may finish the same file meanwhile.
             let foreign = match self.cache.open(path) {

@@ -95,8 +95,10 @@ impl<'a> Runner<'a> {
 
     /// An input is fetched again, once, if it is damaged, or has gaps that the source may have mended.
     fn draft_month(&self, month: Month, output: &Output) -> Result<Draft> {
-        let (Plan { settings, options, .. }, supply) = (self.plan, &self.supply);
-        let (mut distrusted, mut replace) = (Vec::new(), None);
+        let Plan { settings, options, .. } = self.plan;
+        let supply = &self.supply;
+        let mut distrusted = Vec::new();
+        let mut replace = None;
         loop {
             let mut opened = supply.open(month, replace)?;
             let kept = supply.start_keeping(month, &mut opened)?;

@@ -35,7 +35,8 @@ impl Filters {
 #[multiversion(targets("x86_64+avx2"))]
 pub(crate) fn round_bits(values: &mut [f32], bits: u8) {
     let dropped = (f32::MANTISSA_DIGITS - 1).saturating_sub(bits.into());
-    let (half, mask) = ((1 << dropped) >> 1, u32::MAX << dropped);
+    let half = (1 << dropped) >> 1;
+    let mask = u32::MAX << dropped;
     for value in values {
         let rounded = f32::from_bits(value.to_bits().wrapping_add(half) & mask);
         *value = if value.is_nan() { *value } else { rounded };
@@ -47,7 +48,8 @@ pub(crate) fn round_bits(values: &mut [f32], bits: u8) {
 fn shuffle(values: &[f32]) -> Vec<u8> {
     let mut planes = vec![0; 4 * values.len()];
     let (low, high) = planes.split_at_mut(2 * values.len());
-    let ((a, b), (c, d)) = (low.split_at_mut(values.len()), high.split_at_mut(values.len()));
+    let (a, b) = low.split_at_mut(values.len());
+    let (c, d) = high.split_at_mut(values.len());
     for (value, a, b, c, d) in izip!(values, a, b, c, d) {
         [*a, *b, *c, *d] = value.to_le_bytes();
     }
@@ -131,7 +133,9 @@ mod tests {
     fn any_bits_come_back_at_any_level() {
         let mut rng = fastrand::Rng::with_seed(6);
         for _ in 0..150 {
-            let (len, noise, level) = (1 << rng.usize(..17), rng.u32(..), rng.u8(..3));
+            let len = 1 << rng.usize(..17);
+            let noise = rng.u32(..);
+            let level = rng.u8(..3);
             let noise = if rng.bool() { noise } else { u32::MAX << rng.u32(..32) };
             let values: Vec<f32> = (0..rng.usize(len / 2 + 1..=len))
                 .map(|_| f32::from_bits(rng.u32(..) & noise))

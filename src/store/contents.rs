@@ -76,7 +76,9 @@ impl Contents {
         let grid = Grid { pole: Point { lat, lon }, y, x };
         ensure!(grid.cells() <= crate::grid::MAX_CELLS, "its grid has too many cells");
 
-        let (mut variables, mut other_units, mut packings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut variables = Vec::new();
+        let mut other_units = Vec::new();
+        let mut packings = Vec::new();
         let known: Vec<_> =
             file.variables().filter_map(|stored| Variable::find(&stored.name())).collect();
         for variable in catalog::in_order(&known) {
@@ -112,7 +114,8 @@ impl Contents {
 
     /// The first cell whose stored latitude and longitude do not follow from the grid mapping.
     pub(crate) fn misplaced_cell(&self) -> Result<Option<(usize, usize)>> {
-        let (file, cells) = (hdf5::open_netcdf(&self.path)?, self.grid.cells());
+        let file = hdf5::open_netcdf(&self.path)?;
+        let cells = self.grid.cells();
         let (latitude, longitude) =
             (values(&file, "latitude", cells)?, values(&file, "longitude", cells)?);
         let fits =
@@ -138,7 +141,8 @@ fn check_classic_length(path: &Path, file: &netcdf::File) -> Result<()> {
 
 fn read_axis(file: &netcdf::File, name: &str, recorded: &Axis) -> Result<Axis> {
     let values = values(file, name, crate::grid::MAX_CELLS)?;
-    let (first, len) = (values[0], values.len());
+    let first = values[0];
+    let len = values.len();
     let offset =
         (recorded.position(first) + recorded.offset as f64).round().clamp(0.0, 1e9) as usize;
     let fits = |axis: &Axis| {

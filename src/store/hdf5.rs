@@ -226,8 +226,11 @@ impl Dataset {
             let is_float = call(ACTION, || h5t::H5Tequal(number_type.0, *h5t::H5T_IEEE_F32LE))? > 0;
             let rank = call(ACTION, || h5p::H5Pget_chunk(properties.0, 3, shape.as_mut_ptr())).ok();
             let filter = |index: i32| {
-                let (flags, count, values) = (null_mut(), null_mut(), null_mut());
-                let (name, config) = (null_mut(), null_mut());
+                let flags = null_mut();
+                let count = null_mut();
+                let values = null_mut();
+                let name = null_mut();
+                let config = null_mut();
                 call(ACTION, || {
                     h5p::H5Pget_filter2(
                         properties.0,
@@ -280,7 +283,8 @@ impl Dataset {
         most_bytes: usize,
     ) -> Result<Option<Vec<u8>>> {
         let origin = origin.map(|index| index as u64);
-        let (mut len, mut skipped_filters) = (0, 0);
+        let mut len = 0;
+        let mut skipped_filters = 0;
         let _lock = LOCK.lock();
         // SAFETY: there is one index for each dimension.
         call("find it", || unsafe {

@@ -147,7 +147,8 @@ impl<'a> Reader<'a> {
             let opened = hdf5::open_netcdf(path)?;
             self.library.get_or_init(|| opened)
         };
-        let (shape, ends) = (self.layout.shape(), [hours.len(), grid.y.len, grid.x.len]);
+        let shape = self.layout.shape();
+        let ends = [hours.len(), grid.y.len, grid.x.len];
         let lens: [usize; 3] =
             std::array::from_fn(|axis| shape[axis].min(ends[axis] - origin[axis]));
         let stored: Vec<f64> = hdf5::with_cause(|| {

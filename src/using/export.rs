@@ -97,8 +97,9 @@ impl Tensor<'_> {
     }
 
     fn coordinates(&self) -> Result<Coordinates> {
-        let (grid, factor, [_, rows, columns]) =
-            (self.series.grid.cut(&self.series.window), self.factor, self.shape());
+        let grid = self.series.grid.cut(&self.series.window);
+        let factor = self.factor;
+        let [_, rows, columns] = self.shape();
         let coarse = |values: Vec<f64>| {
             values
                 .chunks_exact(factor)
@@ -201,7 +202,8 @@ impl Tensor<'_> {
     }
 
     fn coarsen(&self, variable: &Variable, slab: &Array3<f32>) -> Vec<f32> {
-        let (factor, [_, rows, columns]) = (self.factor, self.shape());
+        let factor = self.factor;
+        let [_, rows, columns] = self.shape();
         let coarse_row = |index: usize| {
             let mut means = vec![Mean::default(); columns];
             for row in slab

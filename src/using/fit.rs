@@ -43,7 +43,8 @@ struct Draw {
 /// All chance is settled here, on one thread, so that the thread count cannot matter.
 fn draws(series: &Series, seed: u64) -> Vec<Draw> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let (hours, Window { y, x }) = (series.hours.len(), &series.window);
+    let hours = series.hours.len();
+    let Window { y, x } = &series.window;
     let draw = |span: usize| {
         let index = (span * hours + rng.usize(..hours)) / DRAWS;
         Draw { index, y: rng.usize(y.clone()), x: rng.usize(x.clone()), seed: rng.u64(..) }
@@ -58,7 +59,8 @@ fn sample_part(series: &Series, part: &Part<'_>, draws: &[Draw]) -> Result<Vec<f
         |draw: &&Draw| reader.layout.locate([steps.start + draw.index - index, draw.y, draw.x]).0;
     let by_chunk = within.into_group_map_by(origin_of).into_iter().collect_vec();
     let sample_chunk = |(origin, draws): &([usize; 3], Vec<&Draw>)| {
-        let (chunk, shape) = (reader.chunk(*origin)?, reader.layout.shape());
+        let chunk = reader.chunk(*origin)?;
+        let shape = reader.layout.shape();
         let selected = [steps, &series.window.y, &series.window.x];
         let mut values = Vec::new();
         for draw in draws {

@@ -385,7 +385,8 @@ fn check_repeat(files: &[Contents], a: &Step, b: &Step) -> Result<()> {
         one.path.display(),
         a.hour
     );
-    let (settings, others) = (&one.record.settings, &other.record.settings);
+    let settings = &one.record.settings;
+    let others = &other.record.settings;
     ensure!(
         settings.source == others.source && settings.keep_bits == others.keep_bits,
         "{} and {} both hold {}, from different sources or with different --keep-bits; leave one out",

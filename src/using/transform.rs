@@ -169,7 +169,8 @@ impl Quantiles {
     /// A value within `margin` of an end counts as that end.
     #[inline]
     fn probability(&self, value: f64, margin: f64) -> f64 {
-        let (values, last) = (&self.values, self.values.len() - 1);
+        let values = &self.values;
+        let last = self.values.len() - 1;
         if value.is_nan() {
             return value;
         } else if value <= values[0] || value - margin < values[0] {
@@ -235,7 +236,8 @@ mod tests {
         let mut values: Vec<f64> =
             (0..1000).map(|_| (2000.0 * rng.f64() - 1000.0).max(0.0).round()).collect();
         values.sort_by(f64::total_cmp);
-        let (most, quantiles) = (values[999], Quantiles::try_from(values).unwrap());
+        let most = values[999];
+        let quantiles = Quantiles::try_from(values).unwrap();
         for transform in [
             Transform::Uniform { quantiles: quantiles.clone() },
             Transform::Normal { quantiles },

@@ -60,11 +60,13 @@ impl Track {
         slab: &Array3<f32>,
         whole: Option<&Array3<f32>>,
     ) {
-        let (first_step, carried) = (self.findings.len(), self.recent.len());
+        let first_step = self.findings.len();
+        let carried = self.recent.len();
         let window = self.recent.iter().map(Vec::as_slice).chain(maps(slab)).collect_vec();
         let whole = whole.map(|slab| maps(slab).collect_vec());
         let findings = (0..slab.dim().0).into_par_iter().map(|index| {
-            let (map, hour) = (window[carried + index], file.hours[first_step + index]);
+            let map = window[carried + index];
+            let hour = file.hours[first_step + index];
             let totals = Totals::of(map);
             let context =
                 physics::Context { hour, cells, rounding: file.record.settings.rounding() };

@@ -61,7 +61,8 @@ impl<R: Read> Splitter<R> {
     pub(super) fn next_piece(&mut self) -> io::Result<Option<Piece>> {
         while self.cuts.len() == 1 && self.read_more()? {}
         let Some(start) = self.cuts.pop_front() else { return Ok(None) };
-        let (first_byte, end) = (start / 8, self.cuts.front());
+        let first_byte = start / 8;
+        let end = self.cuts.front();
         Ok(Some(Piece {
             bytes: self.buffer[first_byte..end.map_or(self.buffer.len(), |end| end.div_ceil(8))]
                 .to_vec(),

@@ -137,7 +137,8 @@ fn zero_negatives(values: &mut [f64]) -> u64 {
 
 /// Spreads the rows of an edge tile over the chunk's full width, with NaN beyond the grid.
 fn pad(map: &mut [f32], tile: &Window, columns: usize) {
-    let (rows, width) = (tile.y.len(), tile.x.len());
+    let rows = tile.y.len();
+    let width = tile.x.len();
     map[rows * columns..].fill(f32::NAN);
     if width < columns {
         for row in (0..rows).rev() {

@@ -74,7 +74,8 @@ impl Cache {
     /// Records a file that is about to be renamed to `path`. A file there that rea6 did not make
     /// is set aside.
     pub(crate) fn announce(&self, path: &Path, file: &File) -> Result<()> {
-        // In this order, since another process writes its receipt before its file.
+        // The file is looked for first: another process writes its receipt before its file, so a
+        // file that is seen here has its receipt by the time that is read.
         let is_taken = path.exists();
         let maker =
             disk::read_json::<Receipt>(&receipt_path(path)).and_then(|receipt| receipt.made_by);

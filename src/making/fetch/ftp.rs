@@ -75,7 +75,7 @@ struct Body<R> {
 
 impl<R> Drop for Body<R> {
     fn drop(&mut self) {
-        // Or the transfer would wait for a last reply, which a stalled server never sends.
+        // Closed first, because dropping the transfer waits for a reply that a stalled server never sends.
         let _ = self.session.get_ref().shutdown(Shutdown::Both);
     }
 }

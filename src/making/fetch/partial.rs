@@ -93,7 +93,8 @@ impl Partial {
         if reply.start > 0 {
             return Err(Fault::passing(anyhow!("the server sent a part when asked for the whole")));
         }
-        let (version, total) = (version_of(reply), reply.total.unwrap_or(0));
+        let version = version_of(reply);
+        let total = reply.total.unwrap_or(0);
         let path = own_path(target, url, &version, total);
         let file = disk::create_with_folders(&path).with_context(|| disk::cannot_write(target))?;
         Ok(Self { path, file, version, total, len: 0 })

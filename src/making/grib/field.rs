@@ -152,7 +152,8 @@ fn bit(bitmap: &[u8], index: usize) -> bool {
 impl<'a> Packing<'a> {
     fn of(message: &'a Message, cells: usize) -> Result<Self, Error> {
         let (header, codes) = message.section(&message.data).split_at(DATA_HEADER_LEN);
-        let (bits, scale) = (usize::from(header[10]), Scale::of(message));
+        let bits = usize::from(header[10]);
+        let scale = Scale::of(message);
         if header[3] & NOT_SIMPLE != 0 {
             return Err(Error::Unsupported("a packing other than simple packing"));
         }

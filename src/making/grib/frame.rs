@@ -99,7 +99,7 @@ fn skip_to_indicator(input: &mut impl BufRead) -> Result<bool, Error> {
         if &last == INDICATOR {
             return Ok(true);
         }
-        // Or a message with a damaged start would pass as filler, and its hour as a gap.
+        // An end marker among the filler is what is left of a message whose start is damaged.
         if &last == END && skipped > PRODUCT_LEN + LEAST_GRID_LEN {
             return Err(Error::Corrupt("it lacks its start marker"));
         }

@@ -60,7 +60,7 @@ impl Attempt {
                 time: chrono::Utc::now(),
                 outcome,
             };
-            // On a full disk the work's own error says more.
+            // If this cannot be written the disk is full, and the work will report that itself.
             let _ = disk::write_json(&work.path(dir), &attempt);
         };
         save(Ending::Started);

@@ -98,7 +98,7 @@ impl<'a> Inventory<'a> {
     pub(crate) fn scan(dir: &'a WorkDir, plan: &'a Plan) -> Self {
         let elsewhere =
             disk::entries(&dir.records("outputs")).filter_map(|path| disk::read_json(&path));
-        // The name rules out drafts, and a file's record would not tell if another tool had cut it.
+        // Only files under rea6's own names count. Any other may be a draft, or a user's cut of one.
         let conventional = disk::entries(&dir.outputs()).filter_map(|path| {
             let found = Finished::read(&path, &plan.settings).ok()?;
             (path == dir.output(plan.settings.dataset, &found.record.month_list())).then_some(found)

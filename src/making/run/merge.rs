@@ -92,7 +92,8 @@ pub(crate) fn merge(
 }
 
 fn describe_missing(dir: &WorkDir, plan: &Plan, inventory: &Inventory<'_>, is_all: bool) -> String {
-    let (mut missing, mut obstacle) = (Vec::new(), None);
+    let mut missing = Vec::new();
+    let mut obstacle = None;
     for (month, task) in plan.months().into_iter().zip(1..) {
         match inventory.month(month) {
             MonthState::Done(_) => continue,
@@ -109,7 +110,8 @@ fn describe_missing(dir: &WorkDir, plan: &Plan, inventory: &Inventory<'_>, is_al
     };
     let next_step = obstacle.map_or_else(
         || {
-            let (on_slurm, here) = (dir.command("submit"), dir.command(&here));
+            let on_slurm = dir.command("submit");
+            let here = dir.command(&here);
             format!("Make them on Slurm with:   {on_slurm}\nor on this machine with:   {here}")
         },
         |obstacle| obstacle.explain(dir, plan),
@@ -221,7 +223,8 @@ impl Join {
     }
 
     fn write(&self, output: &Output, reporter: &Reporter) -> Result<()> {
-        let (start, record) = (Instant::now(), &self.record);
+        let start = Instant::now();
+        let record = &self.record;
 
         let hours = record.hours();
         let (draft, _) = Writer::draft(

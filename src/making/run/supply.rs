@@ -159,7 +159,8 @@ impl<'a> Supply<'a> {
 
     /// With `--keep-grib`, has each packed input write its unpacked bytes to a draft.
     pub(super) fn start_keeping(&self, month: Month, inputs: &mut [Input]) -> Result<Vec<Kept>> {
-        let (mut kept, mut least_bytes) = (Vec::new(), 0);
+        let mut kept = Vec::new();
+        let mut least_bytes = 0;
         let is_packed =
             |input: &&mut Input| input.path().extension().is_some_and(|suffix| suffix == "bz2");
         for input in inputs.iter_mut().filter(|_| self.plan.options.keep_grib).filter(is_packed) {

@@ -134,7 +134,8 @@ impl Renderer<'_> {
     }
 
     fn default_directives(&self, stage: Stage, tag: &str) -> Vec<Directive> {
-        let (options, tasks) = (self.options, self.plan.months().len());
+        let options = self.options;
+        let tasks = self.plan.months().len();
         let (partition, cpus, mem) =
             if let (Stage::Download, Some(partition)) = (stage, &options.download_partition) {
                 (partition.as_str(), STAGING.cpus, STAGING.mem)
@@ -173,7 +174,7 @@ impl Renderer<'_> {
             ("mail-user", options.mail.clone()),
             ("mail-type", options.mail.as_ref().map(|_| "END,FAIL".into())),
             ("output", Some(format!("{logs}/{}", stage.log_name(tag, "%a")))),
-            // Or a requeued job would wipe its log.
+            // By default a requeued job wipes its log.
             ("open-mode", Some("append".into())),
         ];
         values

@@ -15,7 +15,7 @@ use crate::{
     making::plan::{Plan, WorkDir, shell_word},
 };
 
-/// The variable that would override a directive of the script, which is the user's later word.
+/// The variable that overrides a directive. It is unset for sbatch, so that the plan's choice holds.
 fn overriding_variable(directive: &str) -> String {
     match directive {
         "time" => "SBATCH_TIMELIMIT".into(),

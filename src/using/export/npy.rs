@@ -44,8 +44,9 @@ impl WritableElement for Time {
 }
 
 pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
-    let (folder, variables, [hours, rows, columns]) =
-        (draft.path(), &tensor.series.variables, tensor.shape());
+    let folder = draft.path();
+    let variables = &tensor.series.variables;
+    let [hours, rows, columns] = tensor.shape();
     let coordinates = tensor.coordinates()?;
     let times: Array1<_> =
         tensor.series.hours.iter().map(|hour| Time(hour.unix_seconds())).collect();
@@ -67,7 +68,8 @@ pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
     ]);
     fs::write(folder.join("metadata.json"), serde_json::to_string_pretty(&metadata)? + "\n")?;
 
-    let (path, map_bytes) = (folder.join("data.npy"), 4 * rows * columns);
+    let path = folder.join("data.npy");
+    let map_bytes = 4 * rows * columns;
     let data_bytes = (hours * variables.len() * map_bytes) as u64;
     disk::check_room(&path, data_bytes)?;
     let file = File::create_new(&path)?;

@@ -94,7 +94,8 @@ impl Group {
     }
 
     fn add_coordinates(&mut self, tensor: &Tensor<'_>) -> Result<()> {
-        let (coordinates, [hours, rows, columns]) = (tensor.coordinates()?, tensor.shape());
+        let coordinates = tensor.coordinates()?;
+        let [hours, rows, columns] = tensor.shape();
         let values = [
             (vec![hours], tensor.series.hours.iter().map(|hour| f64::from(hour.0)).collect_vec()),
             (vec![rows], coordinates.y.to_vec()),
@@ -144,7 +145,8 @@ pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
             tensor.variable_attributes(variable),
             &mut builder,
         )?;
-        let (mut pending, mut written) = (Vec::new(), 0);
+        let mut pending = Vec::new();
+        let mut written = 0;
         tensor.for_each_slab(variable, |_, values| {
             for map in values.chunks(rows * columns) {
                 pending.extend_from_slice(map);

@@ -41,7 +41,8 @@ pub(super) fn write(table: &Table<'_>, out: &mut impl Write) -> Result<()> {
         .map(|hour| hour.time().format("%Y-%m-%dT%H:%M:%SZ").to_string())
         .collect_vec();
     let encode = |group: &Group<'_>| {
-        let (mut rows, mut digits) = (csv::Writer::from_writer(Vec::new()), String::new());
+        let mut rows = csv::Writer::from_writer(Vec::new());
+        let mut digits = String::new();
         for (site, columns) in group.by_site() {
             let label = site.label();
             for (hour, stamp) in stamps.iter().enumerate() {

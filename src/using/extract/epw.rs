@@ -216,7 +216,8 @@ impl Weather<'_> {
             )
         };
         let row = |((start, top_before), (end, top)): ((Hour, [f64; 2]), (Hour, [f64; 2]))| {
-            let (before, step) = (self.step(start)?, self.step(end)?);
+            let before = self.step(start)?;
+            let step = self.step(end)?;
             let at_end = |column: Column<'_>| f64::from(column.values[step]);
             let over_hour = |column: Column<'_>| {
                 if column.variable.timing.covers_a_period() {

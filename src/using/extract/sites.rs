@@ -256,7 +256,8 @@ fn parse_rows(
     let rows = || rows_of(text, delimiter).skip(first_row);
     let has_points =
         rows().flatten().any(|row| row.get(columns.lat).is_some_and(|lat| lat.contains('.')));
-    let (mut sites, mut lines) = (Vec::new(), HashMap::new());
+    let mut sites = Vec::new();
+    let mut lines = HashMap::new();
     for row in rows() {
         let row = row?;
         let line = line_of(&row);

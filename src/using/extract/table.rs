@@ -89,7 +89,8 @@ impl<'a> Table<'a> {
         let created =
             std::fs::create_dir_all(scratch).and_then(|()| tempfile::tempfile_in(scratch));
         let mut file = created.with_context(failed)?;
-        let (mut blocks, mut offset) = (Vec::new(), 0);
+        let mut blocks = Vec::new();
+        let mut offset = 0;
         let meter =
             series.reporter.meter("reading sites", series.hours.len() * series.variables.len());
         let parts =

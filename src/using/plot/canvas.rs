@@ -45,7 +45,8 @@ pub(super) type Anchor = f32;
 
 /// A path through the points, broken wherever there is none.
 pub(super) fn polyline(points: impl IntoIterator<Item = Option<(f32, f32)>>) -> Option<Path> {
-    let (mut builder, mut pen_down) = (PathBuilder::new(), false);
+    let mut builder = PathBuilder::new();
+    let mut pen_down = false;
     for point in points {
         match point {
             Some((x, y)) if pen_down => builder.line_to(x, y),
@@ -146,7 +147,8 @@ impl Canvas {
         };
         let room = if anchor == 0.0 { self.0.width() as f32 - x - 6.0 } else { f32::INFINITY };
         let size = size * (room / width_at(size)).clamp(0.1, 1.0);
-        let (font, mut pen) = (FONT.as_scaled(PxScale::from(size)), x - anchor * width_at(size));
+        let font = FONT.as_scaled(PxScale::from(size));
+        let mut pen = x - anchor * width_at(size);
         for id in text.chars().map(|c| FONT.glyph_id(c)) {
             if let Some(glyph) = FONT
                 .outline_glyph(id.with_scale_and_position(size, (pen, (y + 0.3 * size).round())))

@@ -94,7 +94,8 @@ impl<'a> Hourly<'a> {
 
     pub(super) fn heat_map(&self, units: &str) -> Result<Canvas> {
         let mut canvas = self.sheet("Domain mean by day and hour (UTC)")?;
-        let (scale, days) = (Scale::of(self.variable, &self.values, units), self.values.len() / 24);
+        let scale = Scale::of(self.variable, &self.values, units);
+        let days = self.values.len() / 24;
         canvas.fill(FRAME, |across, up| {
             scale.colour(self.values[(across * days as f32) as usize * 24 + (up * 24.0) as usize])
         });

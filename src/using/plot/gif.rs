@@ -41,7 +41,8 @@ impl Palette {
 
 /// A GIF of the series' first variable, one frame an hour.
 pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -> Result<()> {
-    let (variable, frames) = (series.variables[0], series.hours.len());
+    let variable = series.variables[0];
+    let frames = series.hours.len();
     ensure!(
         frames <= MAX_FRAMES,
         "{frames} frames are over the limit of {MAX_FRAMES}; narrow the time with --from and --to"
@@ -52,8 +53,8 @@ pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -
         Ok(())
     })?;
     let scale = Scale::of(variable, &[totals.least, totals.most], variable.shown_units);
-    let (map, palette) =
-        (Map::new(series.dataset, series.grid.cut(&series.window)), Palette::new(&scale));
+    let map = Map::new(series.dataset, series.grid.cut(&series.window));
+    let palette = Palette::new(&scale);
     let title = title.map_or_else(|| heading(variable), String::from);
     let draw = |index: usize, values: &[f32]| -> Result<gif::Frame<'static>> {
         let hour = series.hours[index];

@@ -65,7 +65,8 @@ impl Map {
     }
 
     fn pixel(&self, place: Point) -> (f32, f32) {
-        let (Grid { y, x, .. }, rotated) = (&self.grid, self.grid.rotate(place));
+        let Grid { y, x, .. } = &self.grid;
+        let rotated = self.grid.rotate(place);
         self.frame.at(
             (x.position(rotated.lon) + 0.5) / x.len as f64,
             (y.position(rotated.lat) + 0.5) / y.len as f64,
@@ -74,7 +75,8 @@ impl Map {
 
     /// The parts of a line that are in the frame, with a break after each.
     fn clip(&self, line: &[(f32, f32)]) -> Vec<Option<(f32, f32)>> {
-        let (frame, mut clipped) = (self.frame, Vec::new());
+        let frame = self.frame;
+        let mut clipped = Vec::new();
         for (&a, &b) in line.iter().tuple_windows() {
             let span = |from: f32, to: f32, low: f32, high: f32| {
                 let (first, second) = ((low - from) / (to - from), (high - from) / (to - from));
@@ -148,7 +150,9 @@ impl Map {
         subtitle: &str,
         marks: &[(usize, usize)],
     ) -> Result<Canvas> {
-        let (frame, rows, columns) = (self.frame, self.grid.y.len, self.grid.x.len);
+        let frame = self.frame;
+        let rows = self.grid.y.len;
+        let columns = self.grid.x.len;
         let mut canvas = Canvas::new((frame.right() + 150.0).max(760.0), frame.bottom() + 72.0)?;
         let index = |share: f32, len: usize| ((share * len as f32) as usize).min(len - 1);
         canvas.fill(frame, |across, up| {

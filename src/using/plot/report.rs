@@ -208,7 +208,8 @@ pub(crate) fn report(file: &Contents, reporter: &Reporter) -> Result<(String, Ve
     let verdict = verify(
         file,
         Some(&mut |index, first_step, slab| {
-            let (variable, Means { by_cell, by_hour }) = (file.variables[index], &mut means[index]);
+            let variable = file.variables[index];
+            let Means { by_cell, by_hour } = &mut means[index];
             Mean::add_slab(by_cell, variable, slab);
             let maps = slab.as_slice().unwrap_or_default().par_chunks(file.grid.cells());
             by_hour[first_step..]

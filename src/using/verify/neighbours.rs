@@ -83,7 +83,8 @@ fn spike(
     let agreeing = |a: f32, b: f32| (a * b > 0.0).then_some(f32::midpoint(a, b));
     match changes.map(|change| change.and_then(|change| beyond(change, least))) {
         [Some(before), Some(after)] => agreeing(before, after),
-        // The start or end of a longer fault, unless the fault is the other hour's.
+        // One jump is either an end of a longer fault here, or a fault in the other hour. Only
+        // in the first case does the cell stand out on this map too.
         [Some(change), None] | [None, Some(change)] => {
             agreeing(change, beyond(in_space()?, least / 2.0)?)
         }
@@ -125,7 +126,9 @@ pub(super) fn search(
             if let Some(size) = (!calm).then(|| spike(grid, cell, map, around, least)).flatten() {
                 let (y, x) = (cell / grid.x.len, cell % grid.x.len);
                 let place = grid.centre(y, x);
-                let (latitude, longitude, time) = (place.lat, place.lon, hour.to_string());
+                let latitude = place.lat;
+                let longitude = place.lon;
+                let time = hour.to_string();
                 suspects.push(Suspect {
                     variable,
                     time,

@@ -67,7 +67,9 @@ pub(super) struct Context<'a> {
 /// A few can be, since slightly negative inputs become 0. `suns` are at both ends of the values' time.
 #[multiversion(targets("x86_64+avx2"))]
 fn against_the_sun(map: &[f32], cells: &[Direction], suns: [Direction; 2]) -> (bool, bool) {
-    let (mut lit, mut by_day, mut dark) = (false, 0u32, 0u32);
+    let mut lit = false;
+    let mut by_day = 0u32;
+    let mut dark = 0u32;
     for (&value, &cell) in izip!(map, cells) {
         let [first, last] = suns.map(|sun| dot(sun, cell));
         let is_day = (first > DAY) & (last > DAY);

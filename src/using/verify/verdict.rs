@@ -189,8 +189,8 @@ impl Judge<'_> {
 
     fn structure(&self, month: Month, record: Option<&MonthRecord>) -> Check {
         let mut check = Check::default();
-        let (axis, present) =
-            (&self.file.hours, self.hours_where(|_| true).into_iter().sorted().collect_vec());
+        let axis = &self.file.hours;
+        let present = self.hours_where(|_| true).into_iter().sorted().collect_vec();
         let Some(record) = record else {
             check.fail_at("hours of a month that the file does not record", present);
             return check;
@@ -249,7 +249,8 @@ impl Judge<'_> {
     }
 
     fn physics(&self) -> Check {
-        let (mut check, Track { variable, findings, .. }) = (Check::default(), self.track);
+        let mut check = Check::default();
+        let Track { variable, findings, .. } = self.track;
         for (_, units) in self.file.other_units.iter().filter(|(other, _)| other == variable) {
             check.fail(format!("its units are '{units}', not '{}'", variable.units));
         }
