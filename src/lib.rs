@@ -30,8 +30,8 @@
 //! # anyhow::Ok(())
 //! ```
 //!
-//! The work runs on rayon's global pool. Nothing is printed: notes go to the [`Reporter`]. On a
-//! cluster file system whose locks fail, set `HDF5_USE_FILE_LOCKING=FALSE`.
+//! The work runs on rayon's global pool. Nothing is printed: notes go to the [`Reporter`]. HDF5's
+//! file locks are off in a program that links this crate, unless `HDF5_USE_FILE_LOCKING` is set.
 
 // docs/architecture.md has the layers, and a test holds the imports to them.
 pub mod cli;

@@ -10,8 +10,6 @@ fn main() -> std::process::ExitCode {
     // SAFETY: no other thread has been started, so nothing else reads the environment.
     unsafe {
         empty.for_each(|(name, _)| env::remove_var(name));
-        // Locks fail on cluster file systems, and a file that has its final name never changes.
-        env::set_var("HDF5_USE_FILE_LOCKING", "FALSE");
     }
     rea6::cli::main()
 }

@@ -1,5 +1,6 @@
 """A file that another tool has touched gives netCDF's own values, or the true cause."""
 
+import fcntl
 import io
 import shutil
 
@@ -205,3 +206,9 @@ def test_a_failing_disk_is_not_called_damage(rea6, month, tmp_path, rewritten):
             assert (
                 "Input/output error" in error and "damaged" not in error and "--force" not in error
             )
+
+
+def test_a_lock_on_a_file_does_not_keep_it_from_being_read(rea6, month):
+    with month.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert len(extracted(rea6, month)) == 672
