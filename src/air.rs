@@ -70,6 +70,11 @@ impl Lift {
         pressure * self.kelvin_ratio().powf(PRESSURE_EXPONENT)
     }
 
+    /// The sky radiates as the air below it does.
+    pub(crate) fn infrared(self, infrared: f64) -> f64 {
+        infrared * self.kelvin_ratio().powi(4)
+    }
+
     pub(crate) fn dew_point(self, dew_point: f64) -> f64 {
         saturated_at(log_saturation(dew_point) + self.log_vapour_ratio())
     }

@@ -9,7 +9,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-pub use attribute::{Attribute, Encoding, Grib1, Stagger};
+pub use attribute::{Attribute, Encoding, Grib1, NetCdf, Stagger};
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use timing::Timing;
@@ -27,7 +27,10 @@ pub(crate) static EPW: [&Variable; 10] =
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Error {
-    #[error("there is no variable '{name}'; did you mean {nearest}? The variables are {}, and the sets are all and epw", VARIABLES.iter().join(", "))]
+    #[error(
+        "there is no variable '{name}'; did you mean {nearest}? The variables are {}, and the sets are all and epw",
+        names()
+    )]
     Unknown { name: String, nearest: &'static str },
     #[error("{name} cannot be made: {reason}; leave it out of --variables")]
     NotOffered { name: String, reason: String },
@@ -48,6 +51,10 @@ pub(crate) enum Kind {
     Saturating,
     /// Can stay as it is for days.
     Lying,
+    /// Zero for most of the time.
+    Episodic,
+    /// Has values only by day.
+    Reflectance,
     /// Degrees of the compass.
     Bearing,
 }
@@ -72,6 +79,8 @@ pub struct Variable {
     pub(crate) spike: Option<f32>,
     /// A variable that this one is a part of.
     pub(crate) never_above: Option<&'static Variable>,
+    /// A depth that rises as this falls.
+    pub(crate) piles_up_as: Option<&'static Variable>,
     /// Its code in the Station Exchange Format, if it has one.
     pub(crate) sef_code: Option<&'static str>,
     /// The units that the format's checkers expect, and the factor to them.
@@ -82,13 +91,23 @@ pub struct Variable {
 impl Variable {
     /// The variable with exactly this name.
     pub(crate) fn find(name: &str) -> Option<&'static Self> {
-        VARIABLES.iter().copied().find(|variable| variable.name == name)
+        every_variable().find(|variable| variable.name == name)
     }
 
     /// The variable with this name, in any letter case.
     pub fn named(name: &str) -> Result<&'static Self, Error> {
         let wanted = name.trim().to_uppercase();
         Self::find(&wanted).ok_or_else(|| {
+            let height = wanted.strip_prefix("WS_").and_then(|rest| rest.trim_end_matches('M').parse().ok());
+            if let Some(metres) = height {
+                return wind_at(metres).map_or_else(
+                    || Error::NotOffered {
+                        name: wanted.clone(),
+                        reason: format!("there is wind at 10 m, and from {} to {} m, and nothing is extrapolated", HUB_HEIGHTS.start(), HUB_HEIGHTS.end()),
+                    },
+                    |nearest| Error::Unknown { name: name.into(), nearest: nearest.name },
+                );
+            }
             let likeness = |variable: &Self| strsim::jaro_winkler(variable.name, &wanted);
             let alike = VARIABLES.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             Error::Unknown { name: name.into(), nearest: alike.map_or("", |alike| alike.name) }
@@ -109,6 +128,16 @@ impl Variable {
             made.push(new);
             new
         })
+    }
+
+    /// Whether it has no time axis.
+    pub fn is_constant(&self) -> bool {
+        self.timing == Timing::Constant
+    }
+
+    /// How many maps it has in a file of so many hours.
+    pub(crate) fn steps(&self, hours: usize) -> usize {
+        if self.is_constant() { 1 } else { hours }
     }
 
     pub(crate) fn is_radiation(&self) -> bool {
@@ -140,6 +169,16 @@ impl<'de> Deserialize<'de> for &'static Variable {
     }
 }
 
+/// The names, for help and messages.
+pub(crate) fn names() -> String {
+    format!(
+        "{}, and WS_{}M to WS_{}M",
+        VARIABLES.iter().join(", "),
+        HUB_HEIGHTS.start(),
+        HUB_HEIGHTS.end()
+    )
+}
+
 /// The variables that `--variables` names, in the order given. No words means the default four.
 pub fn select(words: &[String]) -> Result<Vec<&'static Variable>, Error> {
     select_among(words, &VARIABLES)
@@ -167,7 +206,7 @@ pub(crate) fn select_among(
 
 /// The variables in the order in which they are shown, each once.
 pub(crate) fn in_order(chosen: &[&'static Variable]) -> Vec<&'static Variable> {
-    let place = |variable: &&Variable| VARIABLES.iter().position(|listed| listed == variable);
+    let place = |variable: &&Variable| every_variable().position(|listed| listed == *variable);
     chosen.iter().copied().sorted_by_key(place).dedup().collect()
 }
 

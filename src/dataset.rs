@@ -74,6 +74,11 @@ impl Recipe {
         }
     }
 
+    /// Adds a sentence to the formula.
+    fn remark(self, remark: &str) -> Self {
+        Self { formula: format!("{}; {remark}", self.formula), ..self }
+    }
+
     fn copy(variable: &'static Variable, input: Attribute) -> Self {
         Self::new(variable, &[input], input.name, |operands, out| {
             formula::map1(operands, out, |value| value);
@@ -97,6 +102,9 @@ pub struct Dataset {
     /// Where its maker serves it, and where to go if that cannot be reached.
     pub(crate) source: &'static str,
     pub(crate) fallback_source: Option<&'static str>,
+    /// The name of the archive's top folder, and the folders from there down to `source`.
+    pub(crate) root_name: &'static str,
+    pub(crate) usual_branch: &'static str,
     pub(crate) recipes: LazyLock<Vec<Recipe>>,
     /// Names that users may ask for in vain, with the reason.
     pub(crate) refusals: &'static [(&'static [&'static str], &'static str)],
@@ -124,8 +132,7 @@ impl Dataset {
 
     /// The variables that `--variables` names, if this dataset offers them all.
     pub fn select(&self, words: &[String]) -> Result<Vec<&'static Variable>, catalog::Error> {
-        let offered =
-            catalog::VARIABLES.into_iter().filter(|variable| self.recipe(variable).is_ok());
+        let offered = self.listed_recipes().map(|recipe| recipe.variable);
         let chosen = catalog::select_among(words, &offered.collect_vec())
             .map_err(|error| self.improve(error))?;
         chosen.iter().try_for_each(|variable| self.recipe(variable).map(drop))?;
@@ -170,6 +177,40 @@ impl Dataset {
     /// The server to try when `source` cannot be reached. A mirror has none.
     pub(crate) fn fallback_for(&self, source: &str) -> Option<&'static str> {
         self.fallback_source.filter(|_| source == self.source)
+    }
+
+    /// A source without the usual branch, so that two ways into one tree are the same source.
+    pub(crate) fn root_of<'a>(&self, source: &'a str) -> &'a str {
+        let above =
+            source.strip_suffix(self.usual_branch).and_then(|above| above.strip_suffix('/'));
+        above.unwrap_or(source)
+    }
+
+    /// The folders in which a source may have an attribute's files, the likeliest first. Each is
+    /// relative to the source, and empty or ends in a slash.
+    pub(crate) fn folders_in(&self, source: &str, attribute: &Attribute) -> Vec<String> {
+        let source = source.trim_end_matches('/');
+        let in_mirror = attribute.own_folder() + "/";
+        let in_tree = attribute.folder() + "/";
+        let likeliest = if self.root_of(source) != source {
+            let below = in_tree.strip_prefix(self.usual_branch).map(|below| below[1..].to_owned());
+            [
+                below.unwrap_or_else(|| {
+                    "../".repeat(self.usual_branch.split('/').count()) + &in_tree
+                }),
+                in_mirror,
+            ]
+        } else if source.ends_with(self.root_name) {
+            [in_tree, in_mirror]
+        } else {
+            [in_mirror, in_tree]
+        };
+        likeliest.into_iter().chain([String::new()]).dedup().collect()
+    }
+
+    /// The recipes of [`catalog::VARIABLES`], which have one hub height for all.
+    pub(crate) fn listed_recipes(&self) -> impl Iterator<Item = &Recipe> {
+        catalog::VARIABLES.iter().filter_map(|variable| self.recipe(variable).ok())
     }
 
     /// The sentence that its licence asks derived files to carry.

@@ -214,7 +214,7 @@ impl Grid {
     }
 
     /// The centre of every cell, row by row.
-    pub(crate) fn centres(&self) -> Vec<Point> {
+    pub fn centres(&self) -> Vec<Point> {
         use rayon::prelude::*;
         self.directions().into_par_iter().map(Point::from_direction).collect()
     }

@@ -3,13 +3,16 @@
 //! netCDF defines a file and reads its metadata. Chunks go straight to and from HDF5, because
 //! HDF5 would compress them on one thread.
 
+mod array;
 mod cf;
 mod codec;
 mod contents;
+mod copy;
 mod deflate;
 mod hdf5;
 mod kind;
 mod layout;
+mod raster;
 mod reader;
 mod record;
 mod schema;
@@ -19,12 +22,17 @@ mod writer;
 
 pub(crate) use codec::{Chunk, encode, round_bits};
 pub(crate) use contents::Contents;
+pub(crate) use copy::Original;
 pub(crate) use hdf5::{is_disk_error, versions};
 pub(crate) use kind::NETCDF;
 pub(crate) use layout::{ChunkOrigin, Layout, split};
+pub(crate) use raster::{Foreign, Raster};
 pub(crate) use reader::Reader;
 pub use record::Settings;
 pub(crate) use record::{InputRecord, MonthRecord, Record};
-pub(crate) use schema::{COORDINATES, GRID_MAPPING, Text, describe, describe_grid_mapping};
+pub(crate) use schema::{
+    COORDINATES, GRID_MAPPING, TIME_BOUNDS, Text, describe, describe_grid_mapping, dimensions_of,
+    time_bounds,
+};
 pub(crate) use totals::Totals;
 pub(crate) use writer::Writer;

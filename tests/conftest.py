@@ -74,6 +74,14 @@ def years(archive, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def plain_years(archive, tmp_path_factory):
+    """The same with the `epw` variables alone, so without terrain, rain or long-wave."""
+    rea6 = Rea6(tmp_path_factory.mktemp("plain-years"))
+    rea6.make(archive, "--variables", "epw", year="2016-2018", months="1-12")
+    return rea6.folder
+
+
+@pytest.fixture(scope="session")
 def wide_archive(tmp_path_factory):
     """February 2018 on 107 x 61 cells around the Netherlands: many blocks, and ragged chunks."""
     return synth(tmp_path_factory.mktemp("wide"), "--months", "2", "--window", "433,320,61,107")

@@ -13,6 +13,12 @@ FIELDS = {
     "T_2M": (2, 11, 105, 2, 270, 290),
     "U_10M": (2, 33, 105, 10, -9, 9),
     "V_10M": (2, 34, 105, 10, -9, 9),
+    "TOT_PRECIP": (2, 61, 1, 0, 0, 5),
+    "SNOW_GSP": (2, 79, 1, 0, 0, 2),
+    "SNOW_CON": (2, 78, 1, 0, 0, 1),
+    "H_SNOW": (2, 66, 1, 0, 0, 1),
+    "VMAX_10M": (201, 187, 105, 10, 0, 30),
+    "ATHD_S": (201, 25, 1, 0, 200, 400),
 }
 SHAPE = (5, 6)
 # Thousandths of a degree: first latitude and longitude, then last.

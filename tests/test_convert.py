@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 def test_every_value_equals_eccodes_rounded_once(archive, years):
     ours = load(years / "months/COSMO_REA6_2018_Feb.nc")
-    f = {path.parent.name: eccodes_values(path, (8, 9)) for path in archive.glob("*/*201802*")}
+    f = {path.parent.name: eccodes_values(path, (8, 9)) for path in archive.glob("*/*201802.grb*")}
     for name, expected in {
         "GHI": f["SWDIFDS_RAD"] + f["SWDIRS_RAD"],
         "DHI": f["SWDIFDS_RAD"],
@@ -26,10 +26,17 @@ def test_every_value_equals_eccodes_rounded_once(archive, years):
         "WS_10M": np.sqrt(f["U_10M"] ** 2 + f["V_10M"] ** 2),
         "RH": f["RELHUM_2M"],
         "SNOW_DEPTH": f["H_SNOW"],
+        "PRECIP": f["TOT_PRECIP"],
+        "SNOWFALL": f["SNOW_GSP"] + f["SNOW_CON"],
+        "GUST": f["VMAX_10M"],
+        "LW_DOWN": f["ATHD_S"],
         **{name: f[name] for name in ["U_10M", "V_10M", "PS", "PMSL", "QV_2M", "CLCT"]},
     }.items():
         assert_array_equal(ours[name], expected.astype("float32"), name)
     assert_array_equal(ours.time, pd.date_range("2018-02-01 01:00", "2018-03-01", freq="h"))
+    light = np.where(ours.GHI >= 5, f["SWDIFDS_RAD"] + f["SWDIRS_RAD"], np.nan)
+    assert_allclose(ours.ALBEDO, 1 - f["SOBS_RAD"] / light, rtol=1e-6)
+    assert_array_equal(ours.WS_100M, load(archive / "WS_100/WS_100m.2D.201802.nc4").wind_speed)
 
 
 def test_the_dew_point_gives_back_the_humidity(years):

@@ -31,8 +31,8 @@ def test_one_file_by_its_name_in_legal_time_without_a_negative_zero(rea6, years)
     assert ",-0.0," not in path.read_text() and ",-0," not in path.read_text()
 
 
-def test_infrared_is_what_ladybug_works_out(rea6, years):
-    epw = EPW(str(write_epw(rea6, years)))
+def test_infrared_is_what_ladybug_works_out(rea6, plain_years):
+    epw = EPW(str(write_epw(rea6, plain_years)))
     inputs = epw.opaque_sky_cover, epw.dry_bulb_temperature, epw.dew_point_temperature
     # Ladybug has 0.022 for the cloud's first factor, where EnergyPlus has 0.0224.
     expected = list(map(calc_horizontal_infrared, *(series.values for series in inputs)))
@@ -50,8 +50,10 @@ def test_ground_temperatures_fade_and_lag_with_depth(rea6, years):
         assert_allclose(months.values, expected, atol=0.03)
 
 
-def test_energyplus_runs_an_f_factor_floor_and_would_find_the_same_infrared(rea6, years, tmp_path):
-    path = write_epw(rea6, years)
+def test_energyplus_runs_an_f_factor_floor_and_would_find_the_same_infrared(
+    rea6, plain_years, tmp_path
+):
+    path = write_epw(rea6, plain_years)
     air, infrared, ground = simulate(path, tmp_path / "ours")
     assert ground == pytest.approx(air, abs=0.1)
     lines = [line.split(",") for line in path.read_text().splitlines()]
@@ -61,9 +63,9 @@ def test_energyplus_runs_an_f_factor_floor_and_would_find_the_same_infrared(rea6
     assert simulate(path, tmp_path / "theirs")[1] == pytest.approx(infrared, abs=0.2)
 
 
-def test_the_values_are_for_the_elevation_in_the_header(rea6, years):
-    low, at_cell = pvlib.iotools.read_epw(write_epw(rea6, years))
-    high, at_site = pvlib.iotools.read_epw(write_epw(rea6, years, "high.epw", 1800))
+def test_the_values_are_for_the_elevation_in_the_header(rea6, plain_years):
+    low, at_cell = pvlib.iotools.read_epw(write_epw(rea6, plain_years))
+    high, at_site = pvlib.iotools.read_epw(write_epw(rea6, plain_years, "high.epw", 1800))
     assert at_site["altitude"] == 1800
     assert_allclose(high.temp_air, low.temp_air - 0.0065 * (1800 - at_cell["altitude"]), atol=0.101)
     kelvin = (high.temp_air + low.temp_air) / 2 + 273.15
@@ -73,7 +75,7 @@ def test_the_values_are_for_the_elevation_in_the_header(rea6, years):
     humidity = pvlib.atmosphere.rh_from_tdew(high.temp_air, high.temp_dew)
     assert_allclose(humidity, high.relative_humidity, atol=1.3)
     assert (high.ghi_infrared < low.ghi_infrared).all()
-    cell = load(years / "output/COSMO_REA6_2018.nc").isel(y=4, x=4)
+    cell = load(plain_years / "output/COSMO_REA6_2018.nc").isel(y=4, x=4)
     assert at_cell["altitude"] == pytest.approx(pvlib.atmosphere.pres2alt(cell.PS.mean()), abs=1)
 
 
@@ -85,3 +87,18 @@ def test_the_sky_of_the_real_year(rea6, samples):
     assert epw.horizontal_infrared_radiation_intensity.average == pytest.approx(313.8, abs=0.1)
     assert epw.sky_temperature.average == pytest.approx(-1.4, abs=0.1)
     assert epw.location.elevation == 216
+
+
+def test_rain_snow_albedo_long_wave_and_terrain_are_used_as_they_are(rea6, years):
+    epw, header = pvlib.iotools.read_epw(write_epw(rea6, years))
+    cell = load(years / "output/COSMO_REA6_2018.nc").isel(y=4, x=4)
+    assert header["altitude"] == pytest.approx(cell.HSURF.item(), abs=0.051)
+    epw.index = epw.index.tz_convert(None) + pd.Timedelta(hours=1)
+    both = epw.join(cell.drop_vars("time_bnds").to_dataframe(), how="inner")
+    assert_allclose(both.ghi_infrared, both.LW_DOWN, atol=0.501)
+    assert_allclose(both.liquid_precipitation_depth, both.PRECIP - both.SNOWFALL, atol=0.006)
+    assert_allclose(both.snow_depth, 100 * both.SNOW_DEPTH, atol=0.051)
+    by_day = both.dropna(subset="ALBEDO")
+    assert_allclose(by_day.albedo, by_day.ALBEDO, atol=0.00051)
+    assert both.albedo.max() < 1 and both.PRECIP.sum() > 100 and both.SNOWFALL.sum() > 1
+    simulate(rea6.folder / "one.epw", rea6.folder / "simulation")

@@ -187,7 +187,7 @@ def test_an_input_is_never_the_output(rea6, years):
 @pytest.mark.parametrize(
     ("number", "offset", "filled"), [(2016, 1, True), (2017, 2, False), (2018, -1, True)]
 )
-def test_epw_agrees_with_xarray_in_two_readers(rea6, years, number, offset, filled):
+def test_epw_agrees_with_xarray_in_two_readers(rea6, plain_years, number, offset, filled):
     flags = [
         "--format",
         "epw",
@@ -200,9 +200,9 @@ def test_epw_agrees_with_xarray_in_two_readers(rea6, years, number, offset, fill
         "--to",
         number,
     ]
-    rea6("extract", *years.glob("output/*"), *DE_BILT, *flags)
+    rea6("extract", *plain_years.glob("output/*"), *DE_BILT, *flags)
     (path,) = (rea6.folder / "epw").iterdir()
-    epw, cell = pvlib.iotools.read_epw(path)[0], load(year(years, number)).isel(y=4, x=4)
+    epw, cell = pvlib.iotools.read_epw(path)[0], load(year(plain_years, number)).isel(y=4, x=4)
     assert len(epw) == cell.sizes["time"] and ("Filled from" in path.read_text()) == filled
 
     # pvlib labels a row with the start of its hour.
@@ -257,12 +257,29 @@ def test_sef(rea6, years):
 
 def test_sef_has_the_formats_codes_and_no_elevation_that_the_values_lack(rea6, years):
     flags = sites(rea6, "id,lat,lon,elevation\na,52.1,5.18,1800\n")
-    names = "GHI,DHI,QV_2M,U_EAST,V_NORTH"
+    names, height = "GHI,DHI,QV_2M,U_EAST,V_NORTH", load(year(years)).HSURF[4, 4].item()
     done = rea6("extract", year(years), *flags, "--variables", names, "--format", "sef", "-o", "s")
-    assert "Alt is NA" in done.stderr and len(rea6.files("s")) == 5
+    assert "Alt gives those" in done.stderr and len(rea6.files("s")) == 5
     for code in ["gr", "dr", "q", "u", "v"]:
         text = next(rea6.folder.glob(f"s/*_{code}.tsv")).read_text()
-        assert f"\nVbl\t{code}\n" in text and "\nAlt\tNA\n" in text and "1800" not in text[:900]
+        assert (
+            f"\nVbl\t{code}\n" in text
+            and f"\nAlt\t{height:.0f}\n" in text
+            and "1800" not in text[:900]
+        )
+
+
+def test_sef_gives_each_variable_its_period(rea6, years, plain_years):
+    flags = [*DE_BILT, "--format", "sef", "--variables"]
+    done = rea6("extract", year(years), *flags, "PRECIP,GUST,T,Z0", "-o", "s")
+    assert "constants get no SEF file: Z0" in done.stderr
+    found = set()
+    for path in rea6.folder.glob("s/*.tsv"):
+        header = dict(line.split("\t") for line in path.read_text().splitlines()[:12])
+        found.add((header["Stat"], *pd.read_csv(path, sep="\t", skiprows=12).Period.unique()))
+    assert found == {("sum", 1), ("maximum", 1), ("point", 0)}
+    rea6("extract", year(plain_years), *flags, "T", "-o", "plain")
+    assert "\nAlt\tNA\n" in next(rea6.folder.glob("plain/*.tsv")).read_text()
 
 
 def test_the_examples(rea6, years):

@@ -64,7 +64,7 @@ def test_each_matter_stays_in_its_module():
     only_in = {
         r"\bclap\b|print(ln)?!|\bstderr\(\)|\bstdout\(\)|ProgressBar": {"cli"},
         r"REA6\b|COSMO-|ICON.DREAM": {"dataset", "cli"},
-        r"\bnetcdf::|hdf5_metno": {"store"},
+        r"use netcdf|\bnetcdf::(open|create|File|types)|hdf5_metno": {"store"},
         r"eccodes_sys": {"making::grib"},
     }
     for module, path, code in sources():

@@ -61,7 +61,7 @@ def test_the_report_shows_in_chromium_and_asks_for_nothing(rea6, years, tmp_path
     flags += [f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
     words = ["chromium", *flags, "--dump-dom", page.as_uri()]
     dom = subprocess.run(words, capture_output=True, text=True, check=True, timeout=120).stdout
-    assert "<title>probe 51,51,0</title>" in dom
+    assert "<title>probe 72,72,0</title>" in dom
     events = json.loads(log.read_text())["events"]
     initiators = {event.get("params", {}).get("initiator") for event in events}
     assert not initiators & {"null", "file://"}

@@ -125,7 +125,7 @@ def test_a_job_of_an_earlier_plan_does_nothing(rea6, archive):
     ("flags", "code", "words"),
     [
         (["--variables", "GHl"], 1, "did you mean GHI"),
-        (["--variables", "TOT_PRECIP"], 1, "sum over time"),
+        (["--variables", "TOT_PRECIP"], 1, "did you mean PRECIP"),
         (["--bbox", "50,3,53,7"], 2, "upside down"),
         (["--bbox", "-10,-60,-20,-50"], 1, "north,west,south,east"),
         (["--country", "Nederlands"], 2, "Netherlands"),

@@ -3,7 +3,7 @@
 use chrono::{Datelike, Timelike};
 use rea6::{
     calendar::Hour,
-    catalog::{Attribute, Encoding, Grib1},
+    catalog::{Attribute, Encoding, Grib1, Timing},
     grid::Grid,
 };
 
@@ -49,14 +49,23 @@ fn data_section(values: &[f32]) -> Vec<u8> {
 pub fn message(attribute: Attribute, hour: Hour, grid: &Grid, values: &[f32]) -> Vec<u8> {
     let Encoding::Grib1(Grib1 {
         parameter: (table, parameter), level: (level_type, level), ..
-    }) = attribute.encoding;
+    }) = attribute.encoding
+    else {
+        panic!("{attribute} is not in GRIB 1")
+    };
+    let (period_hours, indicator) = match attribute.timing {
+        Timing::Sum => (1, 4),
+        Timing::Mean => (1, 3),
+        Timing::Maximum => (1, 2),
+        _ => (0, 0),
+    };
     let time = hour.time();
     let (century, year) = ((time.year() - 1) / 100 + 1, (time.year() - 1) % 100 + 1);
     let product = section(&[
         &[table, 78, 132, 255, 0x80, parameter, level_type],
         &level.to_be_bytes(),
         &[year as u8, time.month() as u8, time.day() as u8, time.hour() as u8, 0],
-        &[1, 0, 0, 0, 0, 0, 0, century as u8, 255, 0, 0],
+        &[1, 0, period_hours, indicator, 0, 0, 0, century as u8, 255, 0, 0],
     ]);
     let angle = |degrees: f64| signed::<3>((degrees * 1000.0).round() as i32);
     let Grid { pole, y, x } = grid;

@@ -1,6 +1,7 @@
 //! Writes a synthetic archive, for the demo, the tests and the benchmarks.
 
 mod encode;
+mod rasters;
 mod weather;
 
 use std::{
@@ -14,7 +15,12 @@ use bzip2::{Compression, write::BzEncoder};
 use clap::Parser;
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
-use rea6::{calendar::Month, catalog::Attribute, dataset::REA6, grid::Window};
+use rea6::{
+    calendar::Month,
+    catalog::{Attribute, Encoding},
+    dataset::REA6,
+    grid::Window,
+};
 use weather::Weather;
 
 /// Writes a synthetic archive in DWD's layout.
@@ -35,27 +41,42 @@ struct Args {
     /// Write .grb, not .grb.bz2
     #[arg(long)]
     plain: bool,
+    /// Write DWD's whole tree of folders, not one folder for each attribute
+    #[arg(long)]
+    tree: bool,
 }
 
 fn write_file(
     args: &Args,
     weather: &Weather,
     window: &Window,
-    attribute: Attribute,
+    attributes: &[Attribute],
     month: Month,
 ) -> Result<()> {
-    let folder = args.folder.join(attribute.own_folder());
+    let attribute = attributes[0];
+    let folder =
+        args.folder.join(if args.tree { attribute.folder() } else { attribute.own_folder() });
     fs::create_dir_all(&folder)?;
-    let path = folder.join(attribute.file_name(month) + if args.plain { "" } else { ".bz2" });
+    let is_plain = args.plain || !attribute.is_packed;
+    let path = folder.join(if is_plain {
+        attribute.file_name(month)
+    } else {
+        attribute.served_name(month)
+    });
     let grid = REA6.grid.cut(window);
-    let write = |out: &mut dyn Write| {
+    let write = |out: &mut dyn Write| -> Result<()> {
+        if let Encoding::NetCdf(_) = attribute.encoding {
+            let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+            rasters::write(draft.path(), attributes, month, &grid, weather)?;
+            return Ok(std::io::copy(&mut draft, out).map(drop)?);
+        }
         let message =
             |hour| encode::message(attribute, hour, &grid, &weather.field(attribute, hour));
-        month.hours().try_for_each(|hour| out.write_all(&message(hour)))
+        Ok(month.hours().try_for_each(|hour| out.write_all(&message(hour)))?)
     };
     let mut file = File::create(path)?;
-    if args.plain {
-        return Ok(write(&mut file)?);
+    if is_plain {
+        return write(&mut file);
     }
     let mut packer = BzEncoder::new(file, Compression::best());
     write(&mut packer)?;
@@ -69,7 +90,13 @@ fn main() -> Result<()> {
     let window = Window { y: y..y + rows, x: x..x + columns };
     let weather = Weather::new(REA6.grid.cut(&window));
     let attributes = REA6.attributes(&REA6.select(&args.variables)?);
-    iproduct!(REA6.select_months(&args.year, &args.months)?, attributes)
-        .par_bridge()
-        .try_for_each(|(month, attribute)| write_file(&args, &weather, &window, attribute, month))
+    let months = REA6.select_months(&args.year, &args.months)?;
+    let monthly = attributes.iter().filter(|attribute| !attribute.is_shared());
+    let files = iproduct!(&months, monthly).map(|(&month, &attribute)| (vec![attribute], month));
+    // The constants share one file, which has them all.
+    let constants = vec![Attribute::HSURF, Attribute::FR_LAND, Attribute::Z0];
+    let shared = attributes.iter().any(Attribute::is_shared).then_some((constants, months[0]));
+    files.chain(shared).par_bridge().try_for_each(|(attributes, month)| {
+        write_file(&args, &weather, &window, &attributes, month)
+    })
 }

@@ -48,6 +48,11 @@ impl Pattern {
     }
 }
 
+/// How hard it rains in an hour, wherever it does. Real rain changes much from hour to hour.
+fn showers(hour: usize) -> f32 {
+    8.0 * fastrand::Rng::with_seed(hour as u64).f32().powi(2)
+}
+
 pub struct Weather {
     grid: Grid,
     cells: Vec<Direction>,
@@ -76,10 +81,11 @@ impl Weather {
             let (y, x) =
                 (index / columns + self.grid.y.offset, index % columns + self.grid.x.offset);
             // Two copies that move apart, so that no hour is a shifted copy of another.
-            let drift = |pattern: &Pattern, key: usize| {
+            let drift_at = |pattern: &Pattern, key: usize, t: usize| {
                 0.7 * pattern.at(y + 97 * key + t, x + (SIZE - 4) * t)
                     + 0.5 * pattern.at(x + 211 * key + (SIZE - 2) * t, y + (SIZE - 1) * t)
             };
+            let drift = |pattern: &Pattern, key: usize| drift_at(pattern, key, t);
             let terrain = self.rough.at(y + 500, x + 300);
             let land = (terrain * 4.0 + 1.0).clamp(0.0, 1.0);
             let height = 900.0 * terrain.max(0.0).powi(2);
@@ -96,9 +102,21 @@ impl Weather {
             let high = dot(sun.direction, cell).max(0.0) as f32;
             let clear =
                 sun.extraterrestrial as f32 * high * (0.78 + 2e-5 * height) * high / (high + 0.09);
+            let direct = || clear * (1.0 - 0.998 * cloud());
+            let diffuse = || 110.0 * high / (high + 0.25) + 0.22 * clear * cloud();
+            let speed = || (2.0 + wind(5)).hypot(wind(6));
+            let precipitation_at = |t| showers(t) * (drift_at(&self.rough, 1, t) - 0.6).max(0.0);
+            let frozen_share = ((8.0 - climate) / 8.0).clamp(0.0, 1.0);
+            let snowfall = || frozen_share * precipitation_at(t);
+            // Each hour's snow lies a centimetre a millimetre deep, and is gone in eight hours.
+            let fresh_snow = || {
+                let left =
+                    |age: usize| (1.0 - age as f32 / 8.0) * precipitation_at(t.saturating_sub(age));
+                0.01 * frozen_share * (0..8).map(left).sum::<f32>()
+            };
             match attribute.name {
-                "SWDIRS_RAD" => clear * (1.0 - 0.998 * cloud()),
-                "SWDIFDS_RAD" => 110.0 * high / (high + 0.25) + 0.22 * clear * cloud(),
+                "SWDIRS_RAD" => direct(),
+                "SWDIFDS_RAD" => diffuse(),
                 "T_2M" => celsius() + 273.15,
                 "U_10M" => 2.0 + wind(5),
                 "V_10M" => wind(6),
@@ -107,8 +125,23 @@ impl Weather {
                 "RELHUM_2M" => humidity(),
                 "QV_2M" => 3.8e-5 * humidity() * (17.6 * celsius() / (243.0 + celsius())).exp(),
                 "CLCT" => 100.0 * cloud(),
-                "H_SNOW" => land * (-0.04 * climate).max(0.0),
-                other => panic!("there is no made-up weather for {other}"),
+                "H_SNOW" => land * ((-0.04 * climate).max(0.0) + fresh_snow()),
+                "SOBS_RAD" => (0.93 - 0.13 * land) * (direct() + diffuse()),
+                "TOT_PRECIP" => precipitation_at(t),
+                "SNOW_GSP" => 0.8 * snowfall(),
+                "SNOW_CON" => 0.2 * snowfall(),
+                "VMAX_10M" => 1.0 + 1.6 * speed(),
+                "ATHD_S" => (0.72 + 0.22 * cloud()) * 5.67e-8 * (celsius() + 273.15).powi(4),
+                "HSURF" => height,
+                "FR_LAND" => land,
+                "Z0" => 0.0002 + 0.3 * land,
+                name => {
+                    let metres =
+                        name.strip_prefix("WS_").and_then(|metres| metres.parse::<f32>().ok());
+                    let metres =
+                        metres.unwrap_or_else(|| panic!("there is no made-up weather for {name}"));
+                    speed() * (metres / 10.0).powf(0.1 + 0.1 * land)
+                }
             }
         };
         self.cells.iter().enumerate().map(value).collect()

@@ -25,8 +25,8 @@ pub struct Attribute {
     pub(crate) stagger: Option<Stagger>,
     /// Whether values below zero are rounding, and become zero.
     pub(crate) is_never_negative: bool,
-    /// About how much the archive serves of it for each hour.
-    pub(crate) bytes_an_hour: u64,
+    /// About how much the archive serves of it for each hour, or in all if one file has it.
+    pub(crate) served_bytes: u64,
 }
 
 /// The format of an attribute's files, and what it goes by in them.
@@ -34,6 +34,8 @@ pub struct Attribute {
 pub enum Encoding {
     /// GRIB edition 1.
     Grib1(Grib1),
+    /// NetCDF, classic or not.
+    NetCdf(NetCdf),
 }
 
 /// A field's numbers in GRIB 1. Short names would change from library to library.
@@ -47,6 +49,17 @@ pub struct Grib1 {
     pub(crate) other_level_type: Option<u8>,
     /// The time range indicators that it may have.
     pub(crate) indicators: &'static [u8],
+}
+
+/// A field's names in NetCDF.
+#[derive(Clone, Copy, Debug)]
+pub struct NetCdf {
+    /// The variable.
+    pub variable: &'static str,
+    /// The variables with each cell's latitude and longitude.
+    pub centres: [&'static str; 2],
+    /// The spellings of its units, without spaces and signs for powers. With none, any pass.
+    pub(crate) units: &'static [&'static str],
 }
 
 /// An axis of a rotated grid.
@@ -75,6 +88,11 @@ impl Attribute {
     /// The name of a month's file once unpacked.
     pub fn file_name(&self, month: Month) -> String {
         self.fill_in(self.file).replace("{month}", &month.digits())
+    }
+
+    /// Whether one file serves every month.
+    pub fn is_shared(&self) -> bool {
+        !self.file.contains("{month}")
     }
 
     /// The name of a month's file in the archive.

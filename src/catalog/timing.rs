@@ -1,7 +1,8 @@
 //! What time a value stands for. A stamp ends its hour.
 
 /// What time a variable's values stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Timing {
     /// The moment of the stamp.
     Instant,
@@ -24,6 +25,11 @@ impl Timing {
             Self::Sum => "sum",
             Self::Maximum => "maximum",
         }
+    }
+
+    /// CF's `cell_methods`, which are empty for a constant.
+    pub(crate) fn cell_methods(self) -> String {
+        if self == Self::Constant { String::new() } else { format!("time: {}", self.method()) }
     }
 
     /// The timing that a `cell_methods` attribute states last.

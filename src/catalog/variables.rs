@@ -1,6 +1,8 @@
 //! The table of variables. Help, `rea6 info`, NetCDF attributes and the docs all come from here.
 #![allow(missing_docs, reason = "each has a long_name")]
 
+use std::{ops::RangeInclusive, sync::LazyLock};
+
 use super::{Kind, Timing, Variable};
 
 /// What a variable is unless its entry says otherwise.
@@ -15,6 +17,7 @@ const PLAIN: Variable = Variable {
     plausible: (0.0, 0.0),
     spike: None,
     never_above: None,
+    piles_up_as: None,
     sef_code: None,
     sef_units: ("1", 1.0),
     sef_meta: "",
@@ -35,8 +38,19 @@ const PRESSURE: Variable = Variable {
     ..PLAIN
 };
 
-/// Every variable, in the order in which they are shown.
-pub static VARIABLES: [&Variable; 17] = [
+const WATER: Variable = Variable {
+    units: "mm",
+    shown_units: "mm",
+    sef_units: ("mm", 1.0),
+    timing: Timing::Sum,
+    kind: Kind::Episodic,
+    ..PLAIN
+};
+const TERRAIN: Variable =
+    Variable { units: "m", shown_units: "m", timing: Timing::Constant, ..PLAIN };
+
+/// The variables in the order in which they are shown, with one of the hub heights.
+pub static VARIABLES: [&Variable; 26] = [
     &GHI,
     &DHI,
     &DNI,
@@ -54,6 +68,15 @@ pub static VARIABLES: [&Variable; 17] = [
     &V_10M,
     &CLCT,
     &SNOW_DEPTH,
+    &PRECIP,
+    &SNOWFALL,
+    &GUST,
+    &LW_DOWN,
+    &ALBEDO,
+    &HSURF,
+    &FR_LAND,
+    &Z0,
+    &WS_100M,
 ];
 
 pub static GHI: Variable = Variable {
@@ -236,3 +259,105 @@ pub static SNOW_DEPTH: Variable = Variable {
     sef_code: Some("sd"),
     ..PLAIN
 };
+
+pub static PRECIP: Variable = Variable {
+    name: "PRECIP",
+    long_name: "precipitation in the hour, snow included",
+    standard_name: "lwe_thickness_of_precipitation_amount",
+    plausible: (0.0, 300.0),
+    sef_code: Some("rr"),
+    ..WATER
+};
+
+pub static SNOWFALL: Variable = Variable {
+    name: "SNOWFALL",
+    long_name: "snowfall in the hour, as water",
+    standard_name: "lwe_thickness_of_snowfall_amount",
+    plausible: (0.0, 100.0),
+    piles_up_as: Some(&SNOW_DEPTH),
+    ..WATER
+};
+
+pub static GUST: Variable = Variable {
+    name: "GUST",
+    long_name: "greatest gust at 10 m in the hour",
+    standard_name: "wind_speed_of_gust",
+    timing: Timing::Maximum,
+    plausible: (0.0, 120.0),
+    ..WIND
+};
+
+pub static LW_DOWN: Variable = Variable {
+    name: "LW_DOWN",
+    long_name: "downward long-wave irradiance",
+    standard_name: "surface_downwelling_longwave_flux_in_air",
+    timing: Timing::Mean,
+    plausible: (40.0, 650.0),
+    spike: Some(150.0),
+    ..IRRADIANCE
+};
+
+pub static ALBEDO: Variable = Variable {
+    name: "ALBEDO",
+    long_name: "albedo of the ground",
+    standard_name: "surface_albedo",
+    plausible: (0.0, 1.0),
+    kind: Kind::Reflectance,
+    ..PLAIN
+};
+
+pub static HSURF: Variable = Variable {
+    name: "HSURF",
+    long_name: "height of the model's ground",
+    standard_name: "surface_altitude",
+    plausible: (-500.0, 6000.0),
+    ..TERRAIN
+};
+
+pub static FR_LAND: Variable = Variable {
+    name: "FR_LAND",
+    long_name: "share of land in the cell",
+    standard_name: "land_area_fraction",
+    timing: Timing::Constant,
+    plausible: (-0.001, 1.001),
+    ..PLAIN
+};
+
+pub static Z0: Variable = Variable {
+    name: "Z0",
+    long_name: "roughness length",
+    standard_name: "surface_roughness_length",
+    plausible: (0.0, 50.0),
+    ..TERRAIN
+};
+
+pub static WS_100M: Variable = Variable {
+    name: "WS_100M",
+    long_name: "wind speed at 100 m",
+    standard_name: "wind_speed",
+    plausible: (0.0, 100.0),
+    spike: Some(15.0),
+    ..WIND
+};
+
+/// The metres above ground at each of which there is a wind speed, beside that at 10 m.
+pub(crate) const HUB_HEIGHTS: RangeInclusive<u16> = 40..=200;
+
+static HUB_WINDS: LazyLock<Vec<Variable>> = LazyLock::new(|| {
+    let at = |metres| Variable {
+        name: format!("WS_{metres}M").leak(),
+        long_name: format!("wind speed at {metres} m").leak(),
+        ..WS_100M
+    };
+    HUB_HEIGHTS.map(at).collect()
+});
+
+/// The wind speed at so many metres above ground, from 40 to 200.
+pub fn wind_at(metres: u16) -> Option<&'static Variable> {
+    HUB_WINDS.get(usize::from(metres.checked_sub(*HUB_HEIGHTS.start())?))
+}
+
+/// [`VARIABLES`] with all the hub heights in place of one.
+pub(super) fn every_variable() -> impl Iterator<Item = &'static Variable> {
+    VARIABLES.into_iter().filter(|&variable| *variable != WS_100M).chain(&*HUB_WINDS)
+}

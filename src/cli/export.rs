@@ -56,7 +56,7 @@ impl Args {
             "{shown} exists; choose another --output, or add --force to replace it"
         );
         let artifact = self.transform.as_ref().map(Artifact::read).transpose()?;
-        let series = self.series.open(self.area.resolve())?;
+        let series = self.series.open(self.area.resolve()?)?;
         export(&series, format, self.coarsen, artifact.as_ref(), &output)
     }
 }

@@ -16,18 +16,19 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
-        let recipes = &*DATASETS[0].recipes;
+        let recipes = DATASETS[0].listed_recipes();
         if self.markdown {
             say!(
-                "| Name | Units | Meaning | CF standard name | Formula | Plausible |\n|---|---|---|---|---|---|"
+                "| Name | Units | Meaning | Time | CF standard name | Formula | Plausible |\n|---|---|---|---|---|---|---|"
             )?;
             for recipe in recipes {
                 let v = recipe.variable;
                 let (least, most) = v.plausible;
                 say!(
-                    "| {v} | {} | {} | {} | {} | {least} to {most} |",
+                    "| {v} | {} | {} | {} | {} | {} | {least} to {most} |",
                     v.units,
                     v.long_name,
+                    v.timing,
                     v.standard_name,
                     recipe.formula
                 )?;
@@ -47,11 +48,11 @@ impl Args {
             resources.reason,
             HumanBytes(resources.memory_bytes)
         )?;
-        say!("\n{:12}{:9}{:25}Meaning", "Variable", "Units", "Made from")?;
+        say!("\n{:12}{:9}{:35}Meaning", "Variable", "Units", "Made from")?;
         for recipe in recipes {
             let variable = recipe.variable;
             say!(
-                "{variable:12}{:9}{:25}{}",
+                "{variable:12}{:9}{:35}{}",
                 variable.units,
                 recipe.inputs.iter().join(", "),
                 variable.long_name

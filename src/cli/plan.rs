@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{
@@ -8,18 +8,23 @@ use clap::{
 };
 use itertools::Itertools;
 
-use super::{Global, count_up_to, select::AreaArgs};
+use super::{
+    Global, count_up_to, reporter,
+    select::{AreaArgs, SiteArgs},
+};
 use crate::{
     calendar::describe_months,
-    catalog::{self, VARIABLES},
+    catalog,
     dataset::{DATASETS, Dataset},
     disk,
     making::{
         fetch::Source,
         plan::{Inventory, Options, Plan, WorkDir, shell_word},
+        run::check,
         slurm::{Estimate, JobOptions, Scripts},
     },
     store::Settings,
+    using::extract::area_around,
 };
 
 /// Write the work list and the Slurm scripts
@@ -38,12 +43,13 @@ fn dataset_parser() -> impl TypedValueParser<Value = &'static Dataset> {
 fn variables_help() -> String {
     format!(
         "What to write: {}; or all, or epw. +NAME adds to the default [default: GHI,DHI,T,WS_10M]",
-        VARIABLES.iter().join(", ")
+        catalog::names()
     )
 }
 
 #[derive(clap::Args)]
 #[allow(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
+#[command(group = clap::ArgGroup::new("place").args(["at", "sites"]).conflicts_with_all(["bbox", "country"]))]
 pub(super) struct Flags {
     /// The archive
     #[arg(long, default_value = DATASETS[0].id, ignore_case = true, value_name = "NAME", value_parser = dataset_parser())]
@@ -58,6 +64,12 @@ pub(super) struct Flags {
     variables: Vec<String>,
     #[command(flatten)]
     area: AreaArgs,
+    #[command(flatten)]
+    #[command(next_help_heading = "Keep only the window that holds these sites")]
+    places: SiteArgs,
+    /// Try the source first: read the start of each attribute's first file, and ask for every size
+    #[arg(long, help_heading = None)]
+    check: bool,
     /// Where the archive is: an https, http or ftp URL, or a folder [default: DWD's server]
     #[arg(long, env = "COSMO_BASE_URL", hide_env_values = true, value_name = "URL|DIR")]
     source: Option<String>,
@@ -173,6 +185,15 @@ fn job_flags(matches: &ArgMatches) -> Vec<String> {
     typed_flags::<SlurmFlags>(matches).into_iter().flat_map(spell).collect()
 }
 
+/// A plan that is on disk.
+pub(super) struct Written {
+    pub(super) dir: WorkDir,
+    pub(super) plan: Plan,
+    job: JobOptions,
+    /// Of the source's files, if it was checked.
+    sizes: HashMap<String, u64>,
+}
+
 impl Flags {
     fn resolve(&self, matches: &ArgMatches) -> Result<Plan> {
         ensure!(!self.year.is_empty(), "say which years to make, as in --year 2018");
@@ -191,11 +212,13 @@ impl Flags {
             .map(Source::parse_server)
             .transpose()
             .context("--fallback-source")?;
+        let around_sites =
+            area_around(self.places.read()?, &dataset.grid, self.places.skip_outside, &reporter())?;
         let settings = Settings {
             dataset,
             source: source.to_string(),
             variables: catalog::in_order(&dataset.select(&self.variables)?),
-            area: self.area.resolve(),
+            area: self.area.resolve_or(around_sites)?,
             complevel: self.complevel,
             keep_bits: self.keep_bits,
         };
@@ -213,11 +236,7 @@ impl Flags {
     }
 
     /// Writes the plan and its scripts, and says what they hold.
-    pub(super) fn write(
-        self,
-        global: &Global,
-        matches: &ArgMatches,
-    ) -> Result<(WorkDir, Plan, JobOptions)> {
+    pub(super) fn write(self, global: &Global, matches: &ArgMatches) -> Result<Written> {
         let mut plan = self.resolve(matches)?;
         let dataset = plan.settings.dataset;
         let window =
@@ -237,6 +256,13 @@ impl Flags {
             plan.id.clone_from(&earlier.id);
         }
         let scripts = Scripts::render(&dir, &plan, &job, &std::env::current_exe()?)?;
+        let mut sizes = HashMap::new();
+        if self.check {
+            let found = check(&dir, &plan, &reporter())?;
+            found.headers.iter().try_for_each(|header| say!("Found {header}"))?;
+            say!("The source has every file that is needed.")?;
+            sizes = found.sizes;
+        }
         plan.save(&dir)?;
         scripts.write(&dir)?;
 
@@ -268,14 +294,30 @@ impl Flags {
                 plan.command_keeping(&dir, &found.record)
             )?;
         }
-        Ok((dir, plan, job))
+        Ok(Written { dir, plan, job, sizes })
     }
 }
 
 impl Args {
     pub(super) fn run(self, global: &Global, matches: &ArgMatches) -> Result<()> {
-        let (dir, plan, job) = self.flags.write(global, matches)?;
-        say!("Estimate for the real archive: {}.", Estimate::of(&plan, &job))?;
+        let Written { dir, plan, job, sizes } = self.flags.write(global, matches)?;
+        let inventory = Inventory::scan(&dir, &plan);
+        let by_need = plan
+            .months()
+            .into_iter()
+            .map(|month| (inventory.to_convert(month), month))
+            .chunk_by(|(fresh, _)| fresh.clone());
+        for (fresh, months) in &by_need {
+            let months = describe_months(months.map(|(_, month)| month));
+            if fresh.is_empty() {
+                say!("Done already: {months}.")?;
+            } else if fresh.len() < plan.settings.variables.len() {
+                say!("To grow by {}, with the rest copied: {months}.", fresh.iter().join(", "))?;
+            }
+        }
+        let basis =
+            if sizes.is_empty() { "for the real archive" } else { "from the source's sizes" };
+        say!("Estimate {basis}: {}.", Estimate::of(&plan, &inventory, &job, &sizes))?;
         say!("\nNext, on Slurm:")?;
         if job.download_partition.is_none() {
             say!(

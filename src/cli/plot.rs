@@ -47,7 +47,7 @@ impl Args {
     pub(super) fn run(self) -> Result<()> {
         let mut selection = Selection {
             variables: Some(vec![self.variable]),
-            area: self.area.resolve(),
+            area: self.area.resolve()?,
             ..self.span.resolve()
         };
         if let Some(time) = self.time {

@@ -29,7 +29,7 @@ impl Args {
     pub(super) fn run(self, global: &Global, matches: &ArgMatches) -> Result<()> {
         let force = self.flags.force;
         let (dir, mut plan) = if !self.resume {
-            self.flags.write(global, matches).map(|(dir, plan, _)| (dir, plan))?
+            self.flags.write(global, matches).map(|written| (written.dir, written.plan))?
         } else if let Some((flag, _)) =
             typed_flags::<Flags>(matches).iter().find(|(flag, _)| flag != "force")
         {

@@ -5,14 +5,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use encoding_rs::Encoding;
+use itertools::Itertools;
 
 use super::reporter;
 use crate::{
     calendar::{Hour, parse_period},
     catalog,
     grid::{Area, BoundingBox},
-    using::series::{Selection, Series},
+    using::{
+        extract::{Site, read_sites},
+        series::{Selection, Series},
+    },
 };
 
 #[derive(clap::Args)]
@@ -20,14 +25,67 @@ pub(super) struct AreaArgs {
     /// Keep only the cells of this box, in degrees
     #[arg(long, value_name = "N,W,S,E", allow_hyphen_values = true)]
     bbox: Option<BoundingBox>,
-    /// Keep only the cells around this country: an ISO code or an English name
-    #[arg(long, value_name = "NAME", value_parser = Area::country, conflicts_with = "bbox")]
-    country: Option<Area>,
+    /// Keep only the cells around these countries: ISO codes or English names, as in NL,BE
+    #[arg(long, value_name = "NAMES", value_parser = Area::country, conflicts_with = "bbox")]
+    country: Vec<Area>,
+    /// Widen the area by this much on each side
+    #[arg(long, value_name = "KM", value_parser = kilometres)]
+    margin: Option<f64>,
+}
+
+fn kilometres(text: &str) -> Result<f64> {
+    let km = text.to_lowercase().trim_end_matches("km").trim().parse().ok();
+    km.filter(|km| (0.0..=5000.0).contains(km)).context("write kilometres from 0 to 5000, as in 50")
 }
 
 impl AreaArgs {
-    pub(super) fn resolve(&self) -> Option<Area> {
-        self.bbox.map(Area::Bbox).or_else(|| self.country.clone())
+    pub(super) fn resolve(&self) -> Result<Option<Area>> {
+        self.resolve_or(None)
+    }
+
+    /// `other` is an area that the command's own flags chose.
+    pub(super) fn resolve_or(&self, other: Option<Area>) -> Result<Option<Area>> {
+        let codes = self
+            .country
+            .iter()
+            .filter_map(|area| if let Area::Country(codes) = area { Some(codes) } else { None })
+            .join(",");
+        let countries = (!codes.is_empty()).then(|| Area::country(&codes)).transpose()?;
+        let area = self.bbox.map(Area::Bbox).or(countries).or(other);
+        let Some(km) = self.margin.filter(|&km| km > 0.0) else { return Ok(area) };
+        let area = area.context("--margin widens an area; add --country or --bbox")?;
+        Ok(Some(Area::Widened(Box::new(area), km)))
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct SiteArgs {
+    /// A site, in degrees (repeatable)
+    #[arg(long, value_name = "LAT,LON", allow_hyphen_values = true, conflicts_with = "sites")]
+    at: Vec<Site>,
+    /// A CSV file with the columns id, lat and lon, and perhaps elevation
+    #[arg(long, value_name = "FILE")]
+    pub(super) sites: Option<PathBuf>,
+    /// The encoding of the sites file, as in windows-1250 [default: Unicode, or else Windows-1252]
+    #[arg(long, value_name = "NAME", value_parser = encoding_named, requires = "sites")]
+    encoding: Option<&'static Encoding>,
+    /// Leave out sites that are outside the grid
+    #[arg(long)]
+    pub(super) skip_outside: bool,
+}
+
+fn encoding_named(name: &str) -> Result<&'static Encoding> {
+    let spellings = [name.into(), name.replace('_', "-"), name.replace(['-', '_'], "")];
+    let known = |label: &String| Encoding::for_label_no_replacement(label.as_bytes());
+    spellings.iter().find_map(known).context("write it as in utf-8, windows-1250 or iso-8859-2")
+}
+
+impl SiteArgs {
+    pub(super) fn read(&self) -> Result<Vec<Site>> {
+        match &self.sites {
+            Some(path) => read_sites(path, self.encoding, &reporter()),
+            None => Ok(self.at.iter().unique_by(|site| &site.id).cloned().collect()),
+        }
     }
 }
 

@@ -58,6 +58,31 @@ pub(super) fn map2<F: Fn(f64, f64) -> f64>(operands: &Operands<'_>, out: &mut [f
     }
 }
 
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn map3<F: Fn(f64, f64, f64) -> f64>(
+    operands: &Operands<'_>,
+    out: &mut [f32],
+    formula: F,
+) {
+    for (out, &a, &b, &c) in izip!(out, operands.fields[0], operands.fields[1], operands.fields[2])
+    {
+        *out = formula(a, b, c) as f32;
+    }
+}
+
+/// In less light, the rounding of the two irradiances would show in their ratio.
+pub(super) const LEAST_LIGHT_FOR_ALBEDO: f64 = 5.0;
+
+pub(super) fn albedo(global: f64, net: f64) -> f64 {
+    if global >= LEAST_LIGHT_FOR_ALBEDO { (1.0 - net / global).clamp(0.0, 1.0) } else { f64::NAN }
+}
+
+/// The speed on the power law through two heights. `share` is how far up between them it is, on a
+/// logarithmic scale. Written as a product, so that a calm gives a calm and not NaN.
+pub(super) fn power_law(lower: f64, upper: f64, share: f64) -> f64 {
+    ((1.0 - share) * lower.ln() + share * upper.ln()).exp()
+}
+
 /// Applies a formula to the wind's parts towards true east and north.
 #[multiversion(targets("x86_64+avx2"))]
 pub(super) fn true_wind<F: Fn(f64, f64) -> f64>(

@@ -26,7 +26,7 @@ const FAHRENHEIT: Attribute = Attribute {
     timing: Timing::Instant,
     stagger: None,
     is_never_negative: false,
-    bytes_an_hour: 24,
+    served_bytes: 24,
 };
 
 pub(crate) static MADE_UP: Dataset = Dataset {
@@ -42,6 +42,8 @@ pub(crate) static MADE_UP: Dataset = Dataset {
     last_month: Some(Month::known(1962, 1)),
     source: "http://127.0.0.1:9/atlantis",
     fallback_source: None,
+    root_name: "atlantis",
+    usual_branch: "",
     recipes: LazyLock::new(|| {
         vec![Recipe::new(&catalog::T, &[FAHRENHEIT], "(heat - 32) / 1.8", |at, out| {
             map1(at, out, |fahrenheit| (fahrenheit - 32.0) / 1.8);

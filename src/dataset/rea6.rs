@@ -1,15 +1,21 @@
-//! COSMO-REA6: GRIB 1 packed with bzip2, one file for each attribute and month.
+//! COSMO-REA6: GRIB 1 packed with bzip2, one file for each attribute and month. The winds at hub
+//! height and the constants are NetCDF.
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
+
 use super::{
     Credit, Dataset, Recipe,
-    formula::{direct_normal, map1, map2, true_wind, wind_direction},
+    formula::{
+        LEAST_LIGHT_FOR_ALBEDO, albedo, direct_normal, map1, map2, map3, power_law, true_wind,
+        wind_direction,
+    },
 };
 use crate::{
     air::{ZERO_CELSIUS, dew_point},
     calendar::Month,
-    catalog::{self as v, Attribute, Encoding, Grib1, Stagger, Timing},
+    catalog::{self as v, Attribute, Encoding, Grib1, NetCdf, Stagger, Timing},
     grid::{Axis, Grid, Point},
 };
 
@@ -24,19 +30,14 @@ pub static REA6: Dataset = Dataset {
     source: "https://opendata.dwd.de/climate_environment/REA/COSMO_REA6/hourly/2D",
     fallback_source: Some("ftp://opendata.dwd.de/climate_environment/REA/COSMO_REA6/hourly/2D"),
     recipes: LazyLock::new(recipes),
+    root_name: "COSMO_REA6",
+    usual_branch: "hourly/2D",
     refusals: &[(
         &[
-            "TOT_PRECIP",
-            "TOT_PREC",
-            "RAIN_GSP",
-            "RAIN_CON",
-            "SNOW_GSP",
-            "SNOW_CON",
-            "RUNOFF_S",
-            "RUNOFF_G",
+            "TOT_PREC", "RAIN_GSP", "RAIN_CON", "SNOW_GSP", "SNOW_CON", "RUNOFF_S", "RUNOFF_G",
             "DURSUN",
         ],
-        "it is a sum over time, and sources disagree on which hour its stamps cover",
+        "the only sums over time are PRECIP and SNOWFALL",
     )],
     credit: Credit {
         title: "COSMO-REA6 regional reanalysis, hourly",
@@ -81,7 +82,7 @@ const fn instant(name: &'static str, codes: Grib1) -> Attribute {
         stagger: None,
         is_never_negative: false,
         // Two bytes a cell, which pack to two thirds.
-        bytes_an_hour: 2 * CELLS * 67 / 100,
+        served_bytes: 2 * CELLS * 67 / 100,
     }
 }
 
@@ -89,6 +90,64 @@ const fn irradiance(name: &'static str, parameter: (u8, u8)) -> Attribute {
     let codes = Grib1 { indicators: RADIATION_INDICATORS, ..codes(parameter, SURFACE) };
     Attribute { is_never_negative: true, ..instant(name, codes) }
 }
+
+/// A field that covers the hour before its reference time. Its headers may not say so: P2 can be 0
+/// with the first three indicators.
+const fn hourly(name: &'static str, codes: Grib1, timing: Timing) -> Attribute {
+    let indicators: &[u8] = match timing {
+        Timing::Sum => &[0, 1, 3, 4, 13],
+        Timing::Maximum => &[0, 1, 3, 2, 13],
+        _ => &[0, 1, 3, 13],
+    };
+    let is_never_negative = matches!(timing, Timing::Sum);
+    Attribute { timing, is_never_negative, ..instant(name, Grib1 { indicators, ..codes }) }
+}
+
+const CENTRES: [&str; 2] = ["RLAT", "RLON"];
+
+const fn hub_wind(name: &'static str) -> Attribute {
+    Attribute {
+        name,
+        folder: "converted/hourly/2D/{name}",
+        file: "{name}m.2D.{month}.nc4",
+        is_packed: false,
+        encoding: Encoding::NetCdf(NetCdf {
+            variable: "wind_speed",
+            centres: CENTRES,
+            units: &["ms-1", "m/s"],
+        }),
+        timing: Timing::Instant,
+        stagger: None,
+        is_never_negative: true,
+        served_bytes: 3 * CELLS,
+    }
+}
+
+const fn constant(name: &'static str, units: &'static [&'static str]) -> Attribute {
+    Attribute {
+        name,
+        folder: "constant",
+        file: "COSMO_REA6_CONST_withOUTsponge.nc",
+        is_packed: true,
+        encoding: Encoding::NetCdf(NetCdf { variable: name, centres: CENTRES, units }),
+        timing: Timing::Constant,
+        stagger: None,
+        is_never_negative: false,
+        served_bytes: 40 * CELLS,
+    }
+}
+
+/// The heights in metres that DWD has wind speeds for.
+const HUB_WINDS: [(u16, Attribute); 8] = [
+    (40, hub_wind("WS_040")),
+    (60, hub_wind("WS_060")),
+    (80, hub_wind("WS_080")),
+    (100, hub_wind("WS_100")),
+    (125, hub_wind("WS_125")),
+    (150, hub_wind("WS_150")),
+    (175, hub_wind("WS_175")),
+    (200, hub_wind("WS_200")),
+];
 
 /// The attributes of COSMO-REA6.
 #[allow(missing_docs)]
@@ -107,9 +166,65 @@ impl Attribute {
     pub const QV_2M: Self = instant("QV_2M", codes((2, 51), AT_2_M));
     pub const CLCT: Self = instant("CLCT", codes((2, 71), SURFACE));
     pub const H_SNOW: Self = instant("H_SNOW", codes((2, 66), SURFACE));
+    pub const SOBS_RAD: Self = irradiance("SOBS_RAD", (2, 111));
+    pub const TOT_PRECIP: Self = hourly("TOT_PRECIP", codes((2, 61), SURFACE), Timing::Sum);
+    pub const SNOW_GSP: Self = hourly("SNOW_GSP", codes((2, 79), SURFACE), Timing::Sum);
+    pub const SNOW_CON: Self = hourly("SNOW_CON", codes((2, 78), SURFACE), Timing::Sum);
+    pub const VMAX_10M: Self = hourly("VMAX_10M", codes((201, 187), AT_10_M), Timing::Maximum);
+    pub const ATHD_S: Self = hourly("ATHD_S", codes((201, 25), SURFACE), Timing::Mean);
+    pub const HSURF: Self = constant("HSURF", &["m"]);
+    pub const FR_LAND: Self = constant("FR_LAND", &[]);
+    pub const Z0: Self = constant("Z0", &["m"]);
 }
 
 fn recipes() -> Vec<Recipe> {
+    [instant_recipes(), period_recipes(), constant_recipes(), hub_recipes()]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn period_recipes() -> Vec<Recipe> {
+    use Attribute as A;
+    let snowfall =
+        Recipe::new(&v::SNOWFALL, &[A::SNOW_GSP, A::SNOW_CON], "SNOW_GSP + SNOW_CON", |at, out| {
+            map2(at, out, |large_scale, convective| large_scale + convective);
+        });
+    let recipes = [
+        Recipe::copy(&v::PRECIP, A::TOT_PRECIP),
+        snowfall,
+        Recipe::copy(&v::GUST, A::VMAX_10M),
+        Recipe::copy(&v::LW_DOWN, A::ATHD_S),
+    ];
+    recipes.map(|recipe| recipe.remark("that its hour ends at the stamp is inferred")).into()
+}
+
+fn constant_recipes() -> Vec<Recipe> {
+    vec![
+        Recipe::copy(&v::HSURF, Attribute::HSURF),
+        Recipe::copy(&v::FR_LAND, Attribute::FR_LAND),
+        Recipe::copy(&v::Z0, Attribute::Z0),
+    ]
+}
+
+fn hub_recipes() -> Vec<Recipe> {
+    let given = HUB_WINDS
+        .iter()
+        .filter_map(|&(metres, wind)| Some(Recipe::copy(v::wind_at(metres)?, wind)));
+    let between = HUB_WINDS.iter().tuple_windows().flat_map(|(&(low, lower), &(high, upper))| {
+        (low + 1..high).filter_map(move |metres| {
+            let share =
+                (f64::from(metres) / f64::from(low)).ln() / (f64::from(high) / f64::from(low)).ln();
+            let formula = format!("the power law through {lower} and {upper}");
+            Some(Recipe::new(v::wind_at(metres)?, &[lower, upper], &formula, move |at, out| {
+                map2(at, out, |lower, upper| power_law(lower, upper, share));
+            }))
+        })
+    });
+    given.chain(between).collect()
+}
+
+fn instant_recipes() -> Vec<Recipe> {
     use Attribute as A;
     let wind = &[A::U_10M, A::V_10M];
     let turned = "U_10M and V_10M turned by the grid's angle";
@@ -154,6 +269,14 @@ fn recipes() -> Vec<Recipe> {
         Recipe::copy(&v::V_10M, A::V_10M),
         Recipe::copy(&v::CLCT, A::CLCT),
         Recipe::copy(&v::SNOW_DEPTH, A::H_SNOW),
+        Recipe::new(
+            &v::ALBEDO,
+            &[A::SWDIFDS_RAD, A::SWDIRS_RAD, A::SOBS_RAD],
+            &format!("1 - SOBS_RAD / GHI, held to 0..1; NaN under {LEAST_LIGHT_FOR_ALBEDO} W m-2"),
+            |at, out| {
+                map3(at, out, |diffuse, direct, net| albedo(diffuse + direct, net));
+            },
+        ),
     ]
 }
 
@@ -163,8 +286,15 @@ mod tests {
 
     #[test]
     fn refusals_help() {
-        for (text, hint) in [("T_2M", "mean T?"), ("ws10m", "mean WS_10M?"), ("tot_precip", "sum")]
-        {
+        for (text, hint) in [
+            ("T_2M", "mean T?"),
+            ("ws10m", "mean WS_10M?"),
+            ("tot_precip", "mean PRECIP?"),
+            ("rain_gsp", "sum"),
+            ("ws_120", "mean WS_120M?"),
+            ("WS_30M", "nothing is extrapolated"),
+            ("WS_201M", "nothing is extrapolated"),
+        ] {
             assert!(REA6.select(&[text.into()]).unwrap_err().to_string().contains(hint), "{text}");
         }
     }
@@ -180,6 +310,6 @@ mod tests {
     fn all_is_every_variable_and_needs_every_attribute() {
         let all = REA6.select(&["all".into()]).unwrap();
         assert_eq!(all, v::VARIABLES);
-        assert_eq!(REA6.attributes(&all).len(), 11);
+        assert_eq!(REA6.attributes(&all).len(), 21);
     }
 }

@@ -1,11 +1,11 @@
 //! Boxes and countries, and the window of a grid that covers one.
 
-use std::{fmt, str::FromStr, sync::LazyLock};
+use std::{fmt, ops::Range, str::FromStr, sync::LazyLock};
 
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Grid, Point, Window, wrap_typed_longitude};
+use super::{Axis, EARTH_RADIUS_METRES, Grid, Point, Window, wrap_typed_longitude};
 
 const BOX_ORDER: &str = "write north,west,south,east in degrees, as in 53.5,3.3,50.7,7.3";
 /// Edges are curved on a rotated grid, so they are followed in steps of this many degrees.
@@ -131,53 +131,129 @@ impl fmt::Display for BoundingBox {
 pub enum Area {
     /// A box.
     Bbox(BoundingBox),
-    /// A country, by its two-letter ISO code.
+    /// Countries, by their two-letter ISO codes, with commas between.
     Country(String),
+    /// The window between two cells, by their centres.
+    Corners([Point; 2]),
+    /// Another area, and all within so many kilometres of its window.
+    Widened(Box<Area>, f64),
 }
 
 impl Area {
-    /// The country with this ISO code or English name.
-    pub fn country(name: &str) -> Result<Self, Error> {
-        Ok(Self::Country(find_country(name)?.code.clone()))
+    /// The country with this ISO code or English name, or several with commas between.
+    pub fn country(names: &str) -> Result<Self, Error> {
+        // Some names have a comma of their own.
+        let countries: Vec<_> = match find_country(names) {
+            Ok(country) => vec![country],
+            Err(_) => names.split(',').map(find_country).try_collect()?,
+        };
+        Ok(Self::Country(countries.iter().map(|country| &country.code).sorted().dedup().join(",")))
+    }
+
+    /// The smallest window of a grid that holds these cells. It does not tell which they were.
+    pub(crate) fn around(grid: &Grid, cells: impl Iterator<Item = (usize, usize)>) -> Option<Self> {
+        let Window { y, x } = window_around(cells)?;
+        let centre = |y, x| {
+            let Point { lat, lon } = grid.centre(y, x);
+            Point { lat: (lat * 1e4).round() / 1e4, lon: (lon * 1e4).round() / 1e4 }
+        };
+        Some(Self::Corners([centre(y.start, x.start), centre(y.end - 1, x.end - 1)]))
+    }
+
+    /// The flags that choose it.
+    pub(crate) fn flags(&self) -> String {
+        match self {
+            Self::Bbox(bbox) => format!("--bbox {bbox}"),
+            Self::Country(codes) => format!("--country {codes}"),
+            Self::Corners(corners) => {
+                corners.iter().map(|Point { lat, lon }| format!("--at {lat},{lon}")).join(" ")
+            }
+            Self::Widened(area, km) => format!("{} --margin {km}", area.flags()),
+        }
     }
 
     /// The smallest window that holds the nearest cell of every point in the area, and a
     /// sentence for the user if part of the area is off the grid.
     pub(crate) fn window(&self, grid: &Grid) -> Result<(Window, Option<String>), Error> {
-        let outline = match self {
-            Self::Bbox(bbox) => bbox.outline(),
-            Self::Country(code) => find_country(code)?.hull.clone(),
-        };
-        let mut cells: Vec<_> = outline.iter().filter_map(|&place| grid.nearest(place)).collect();
-        let clipped = cells.len() < outline.len();
-        if clipped {
-            cells.extend(self.covered_rim(grid, &outline));
-        }
-        let extent = |indices: Vec<usize>| indices.into_iter().minmax().into_option();
-        let (rows, columns) = cells.into_iter().unzip();
-        let (Some(y), Some(x)) = (extent(rows), extent(columns)) else {
-            return Err(Error::Outside { area: self.to_string(), grid: Box::new(*grid) });
-        };
-        let window = Window { y: y.0..y.1 + 1, x: x.0..x.1 + 1 };
-        let kept = grid.cut(&window);
-        let note = format!("{self} is partly outside the domain; kept {window}: {kept}");
-        Ok((window, clipped.then_some(note)))
+        let (cells, is_clipped) = self.outer_cells(grid)?;
+        let window = window_around(cells.into_iter())
+            .ok_or_else(|| Error::Outside { area: self.to_string(), grid: Box::new(*grid) })?;
+        let note =
+            format!("{self} is partly outside the domain; kept {window}: {}", grid.cut(&window));
+        Ok((window, is_clipped.then_some(note)))
     }
 
-    /// The cells on the grid's edge that lie in the area.
-    fn covered_rim(&self, grid: &Grid, outline: &[Point]) -> Vec<(usize, usize)> {
-        let Window { y, x } = grid.whole();
-        let rows = [0, y.end - 1].into_iter().cartesian_product(x.clone());
-        let rim = rows.chain(y.cartesian_product([0, x.end - 1]));
-        match self {
-            Self::Bbox(bbox) => rim.filter(|&(y, x)| bbox.contains(grid.centre(y, x))).collect(),
-            Self::Country(_) => {
-                let hull: Vec<_> = outline.iter().map(|&place| grid.rotate(place)).collect();
-                let centre = |y, x| Point { lat: grid.y.at(y), lon: grid.x.at(x) };
-                rim.filter(|&(y, x)| ring_contains(&hull, centre(y, x))).collect()
+    /// Cells that span the area's window, and whether part of the area is off the grid.
+    fn outer_cells(&self, grid: &Grid) -> Result<(Vec<(usize, usize)>, bool), Error> {
+        let along = |outline: &[Point], contains: &dyn Fn(usize, usize) -> bool| {
+            let mut cells = outline.iter().filter_map(|&place| grid.nearest(place)).collect_vec();
+            let is_clipped = cells.len() < outline.len();
+            if is_clipped {
+                cells.extend(rim(grid).filter(|&(y, x)| contains(y, x)));
             }
-        }
+            (cells, is_clipped)
+        };
+        Ok(match self {
+            Self::Bbox(bbox) => along(&bbox.outline(), &|y, x| bbox.contains(grid.centre(y, x))),
+            Self::Country(codes) => {
+                let mut all = (Vec::new(), false);
+                for code in codes.split(',') {
+                    let hull = &find_country(code)?.hull;
+                    let rotated = hull.iter().map(|&place| grid.rotate(place)).collect_vec();
+                    let (cells, is_clipped) = along(hull, &|y, x| {
+                        ring_contains(&rotated, Point { lat: grid.y.at(y), lon: grid.x.at(x) })
+                    });
+                    all.0.extend(cells);
+                    all.1 |= is_clipped;
+                }
+                all
+            }
+            Self::Corners(corners) => {
+                let [first, last] = corners.map(|corner| grid.rotate(corner));
+                let span = |axis: &Axis, from, to| {
+                    [axis.position(from).round(), axis.position(to).round()]
+                };
+                clip(grid, span(&grid.y, first.lat, last.lat), span(&grid.x, first.lon, last.lon))
+            }
+            Self::Widened(area, km) => {
+                let (Window { y, x }, _) = area.window(grid)?;
+                let degrees = (km * 1000.0 / EARTH_RADIUS_METRES).to_degrees();
+                let rows = (degrees / grid.y.step).ceil();
+                // Columns narrow away from the rotated equator.
+                let farthest =
+                    (grid.y.at(y.start).abs().max(grid.y.at(y.end - 1).abs()) + degrees).min(80.0);
+                let columns = (degrees / farthest.to_radians().cos() / grid.x.step).ceil();
+                let span = |range: Range<usize>, more: f64| {
+                    [range.start as f64 - more, range.end as f64 - 1.0 + more]
+                };
+                clip(grid, span(y, rows), span(x, columns))
+            }
+        })
     }
+}
+
+fn window_around(cells: impl Iterator<Item = (usize, usize)>) -> Option<Window> {
+    let extent = |indices: Vec<usize>| {
+        indices.into_iter().minmax().into_option().map(|(first, last)| first..last + 1)
+    };
+    let (rows, columns) = cells.unzip();
+    Some(Window { y: extent(rows)?, x: extent(columns)? })
+}
+
+/// The corners of what a grid has of these first and last rows and columns, and whether it lacks some.
+fn clip(grid: &Grid, rows: [f64; 2], columns: [f64; 2]) -> (Vec<(usize, usize)>, bool) {
+    let inside =
+        |[first, last]: [f64; 2], axis: &Axis| [first.max(0.0), last.min(axis.len as f64 - 1.0)];
+    let (y, x) = (inside(rows, &grid.y), inside(columns, &grid.x));
+    let corners = (0..2).map(|end| (y[end] as usize, x[end] as usize));
+    (corners.filter(|_| y[0] <= y[1] && x[0] <= x[1]).collect(), (y, x) != (rows, columns))
+}
+
+/// The cells on a grid's edge.
+fn rim(grid: &Grid) -> impl Iterator<Item = (usize, usize)> {
+    let Window { y, x } = grid.whole();
+    let rows = [0, y.end - 1].into_iter().cartesian_product(x.clone());
+    rows.chain(y.cartesian_product([0, x.end - 1]))
 }
 
 fn ring_contains(ring: &[Point], point: Point) -> bool {
@@ -192,7 +268,10 @@ impl fmt::Display for Area {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bbox(bbox) => write!(f, "the box {bbox}"),
+            Self::Country(codes) if codes.contains(',') => write!(f, "the countries {codes}"),
             Self::Country(code) => write!(f, "the country {code}"),
+            Self::Corners([first, last]) => write!(f, "the cells from ({first}) to ({last})"),
+            Self::Widened(area, km) => write!(f, "{area} with a margin of {km} km"),
         }
     }
 }
@@ -234,6 +313,29 @@ mod tests {
                     let window = window.as_ref().unwrap();
                     assert!(window.y.contains(&y) && window.x.contains(&x), "{text}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn a_margin_holds_every_place_within_it_and_little_more() {
+        let mut rng = fastrand::Rng::with_seed(10);
+        for _ in 0..200 {
+            let site = Point { lat: 38.0 + 28.0 * rng.f64(), lon: -5.0 + 35.0 * rng.f64() };
+            let km = 150.0 * rng.f64();
+            let area = Area::around(&REA6, REA6.nearest(site).into_iter()).unwrap();
+            let (window, _) = Area::Widened(Box::new(area), km).window(&REA6).unwrap();
+            assert!((window.y.len() as f64) < 2.0 * km / 6.1 + 3.1);
+            for _ in 0..300 {
+                let place = Point {
+                    lat: site.lat + 3.0 * (rng.f64() - 0.5),
+                    lon: site.lon + 6.0 * (rng.f64() - 0.5),
+                };
+                let (y, x) = REA6.nearest(place).unwrap();
+                assert!(
+                    place.distance_km(site) > km
+                        || (window.y.contains(&y) && window.x.contains(&x))
+                );
             }
         }
     }

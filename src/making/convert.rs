@@ -1,46 +1,38 @@
 //! One month of an archive's files to one NetCDF file.
-// Each input has a thread that hands its decoding to the pool and sends its fields in order. The
-// calling thread gathers their hours into layers, hands tiles to the pool, and writes chunks.
 
+mod field;
 mod fields;
 mod grib1;
 mod identity;
 mod input;
+mod netcdf;
+mod peek;
+mod pipeline;
 mod spill;
 #[cfg(test)]
 mod tests;
 mod tile;
 
-use std::{
-    collections::BTreeMap,
-    path::Path,
-    sync::{Arc, mpsc},
-    thread,
-};
+use std::{collections::BTreeMap, path::Path, thread};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use fields::{Feed, Fields};
+pub(crate) use identity::shared_grid;
 pub use input::Input;
 pub(crate) use input::{BadInput, Defect};
 use itertools::Itertools;
-use tile::{EncodedTile, Encoder, Layer};
+pub(crate) use peek::{START_BYTES, peek};
+use tile::Encoder;
 
 use crate::{
-    calendar::{Hour, Month, describe_runs},
-    catalog::Attribute,
+    calendar::{Month, describe_runs},
+    catalog::{Attribute, Timing, Variable},
     disk::{Draft, Output},
     grid::{Grid, Window},
-    making::grib::Field,
-    pool::{self, Ordered},
+    pool,
     progress::Reporter,
-    store::{InputRecord, Layout, MonthRecord, NETCDF, Record, Settings, Totals, Writer},
+    store::{InputRecord, Layout, MonthRecord, NETCDF, Original, Record, Settings, Writer},
 };
-
-/// How many hours an input may be ahead of the slowest.
-const HOURS_AHEAD: usize = 2;
-
-/// For each variable, the totals of each hour.
-type HourlyTotals = Vec<Vec<Totals>>;
 
 /// Converts one month. `inputs` has a file for each attribute that the variables need.
 ///
@@ -56,178 +48,187 @@ pub fn convert(
     target: &Path,
     reporter: &Reporter,
 ) -> Result<()> {
-    convert_to_draft(
-        settings,
-        month,
-        inputs,
-        allow_gaps,
-        &Output::new(target, &NETCDF, &[])?,
-        reporter,
-    )?
-    .commit()
+    let output = &Output::new(target, &NETCDF, &[])?;
+    Conversion { settings, month, allow_gaps, earlier: None, output, reporter }
+        .draft(inputs)?
+        .commit()
 }
 
-/// Leaves it to the caller to give the file its final name.
-pub(crate) fn convert_to_draft(
-    settings: &Settings,
-    month: Month,
-    inputs: Vec<Input>,
-    allow_gaps: bool,
-    output: &Output,
-    reporter: &Reporter,
-) -> Result<Draft> {
-    pool::check_outside()?;
-    let recipes = settings.recipes()?;
-    let needed = settings.attributes();
-    let mut inputs: BTreeMap<_, _> =
-        inputs.into_iter().map(|input| (input.attribute.name, input)).collect();
-    let threads = rayon::current_num_threads();
-    let share = (3 * threads / needed.len().max(1)).clamp(3, threads + 2);
-    let open = |attribute: &Attribute| {
-        let input =
-            inputs.remove(attribute.name).with_context(|| format!("no input holds {attribute}"))?;
-        fields::open(input, settings.dataset, month, share)
-    };
-    let streams: Vec<_> = needed.iter().map(open).try_collect()?;
-
-    let (source_grid, window) = choose_grid(&streams, settings, reporter)?;
-    let grid = source_grid.cut(&window);
-    let formulas =
-        recipes.iter().map(|recipe| (recipe.variable.name.into(), recipe.version)).collect();
-    let encoder = Arc::new(Encoder {
-        settings: settings.clone(),
-        recipes,
-        attributes: needed,
-        grid,
-        layout: Layout::of(&grid),
-    });
-    // Half of the usual size, so that a file that fits is not refused.
-    let least_bytes = settings.variables.len() * grid.cells() * month.hour_count();
-    let least_bytes = if settings.keep_bits.is_some() { least_bytes / 16 } else { least_bytes };
-
-    let hours = month.hours().collect_vec();
-    let (draft, record) =
-        Writer::draft(output, settings, &grid, &hours, least_bytes as u64, |writer| {
-            let feed = Feed { month, source_grid, window: &window, allow_gaps, output };
-            let (inputs, totals) =
-                run_pipeline(streams, &feed, &encoder, &hours, writer, reporter)?;
-            let names = settings.variables.iter().map(|variable| variable.name.to_owned());
-            let checksums =
-                names.zip(totals.iter().map(|totals| Totals::checksum(totals).0)).collect();
-            let months =
-                vec![MonthRecord { month, made: chrono::Utc::now(), inputs, formulas, checksums }];
-            Ok((
-                Record { settings: settings.clone(), grid, window: window.clone(), months },
-                totals,
-            ))
-        })?;
-    record
-        .months
-        .iter()
-        .flat_map(|entry| entry.inputs.values())
-        .for_each(|input| note_irregularities(input, reporter));
-    Ok(draft)
+/// The making of one month's file.
+pub(crate) struct Conversion<'a> {
+    pub(crate) settings: &'a Settings,
+    pub(crate) month: Month,
+    pub(crate) allow_gaps: bool,
+    /// Variables that a file has already. They are copied, and need no inputs.
+    pub(crate) earlier: Option<&'a Original<'a>>,
+    pub(crate) output: &'a Output,
+    pub(crate) reporter: &'a Reporter,
 }
 
-/// The grid that all inputs share, and the window of it to keep.
-fn choose_grid(
-    streams: &[Box<dyn Fields>],
-    settings: &Settings,
-    reporter: &Reporter,
-) -> Result<(Grid, Window)> {
-    let grids =
-        streams.iter().map(|fields| (fields.input().attribute, fields.grid())).collect_vec();
-    let (leader, grid) = identity::common_grid(&grids, &settings.dataset.grid)
-        .context("no variables were chosen")?;
-    for fields in streams {
-        let attribute = fields.input().attribute;
-        fields.input().shift_from(&fields.grid(), &grid).with_context(|| {
-            format!("{attribute} and {leader} are on different grids, so they cannot be combined")
-        })?;
+impl Conversion<'_> {
+    fn copied(&self) -> Vec<&'static Variable> {
+        self.earlier.map(Original::variables).unwrap_or_default()
     }
-    let Some(area) = &settings.area else { return Ok((grid, grid.whole())) };
-    let (window, clipped) = area.window(&grid)?;
-    if let Some(clipped) = clipped {
-        reporter.note(clipped);
-    }
-    Ok((grid, window))
-}
 
-fn run_pipeline(
-    streams: Vec<Box<dyn Fields>>,
-    feed: &Feed<'_>,
-    encoder: &Arc<Encoder>,
-    hours: &[Hour],
-    writer: &Writer<'_>,
-    reporter: &Reporter,
-) -> Result<(BTreeMap<String, InputRecord>, HourlyTotals)> {
-    thread::scope(|scope| {
-        let start = |mut fields: Box<dyn Fields>| {
-            let (sender, receiver) = mpsc::sync_channel(HOURS_AHEAD);
-            (receiver, scope.spawn(move || feed.run(&mut *fields, &sender)))
+    /// The variables that are made from inputs.
+    fn fresh(&self) -> Vec<&'static Variable> {
+        let copied = self.copied();
+        self.settings
+            .variables
+            .iter()
+            .copied()
+            .filter(|variable| !copied.contains(variable))
+            .collect()
+    }
+
+    /// The attributes that [`Self::draft`] needs an input for.
+    pub(crate) fn attributes(&self) -> Vec<Attribute> {
+        self.settings.dataset.attributes(&self.fresh())
+    }
+
+    /// Leaves it to the caller to give the file its final name.
+    pub(crate) fn draft(&self, inputs: Vec<Input>) -> Result<Draft> {
+        pool::check_outside()?;
+        let Self { settings, month, allow_gaps, output, .. } = *self;
+        settings.recipes()?;
+        let inputs = self.open(inputs)?;
+        let (source_grid, window) = self.choose_grid(&inputs)?;
+        let grid = source_grid.cut(&window);
+        let feed = Feed { month, source_grid, window: &window, allow_gaps, output };
+        let hours = month.hours().collect_vec();
+        // Half of the usual size, so that a file that fits is not refused.
+        let maps: usize =
+            settings.variables.iter().map(|variable| variable.steps(hours.len())).sum();
+        let least_bytes = maps * grid.cells() / if settings.keep_bits.is_some() { 16 } else { 1 };
+
+        let fill = |writer: &Writer<'_>| {
+            let inputs = thread::scope(|scope| {
+                // The copy waits for the disk and the conversion for the processor, so both run at once.
+                let copy = self
+                    .earlier
+                    .map(|earlier| scope.spawn(|| earlier.copy_month(month, writer, 0)));
+                let records = self.write_fresh(inputs, &feed, writer)?;
+                copy.map_or(Ok(()), |copy| {
+                    copy.join().map_err(|_| anyhow!("the copy crashed"))?
+                })?;
+                anyhow::Ok(records)
+            })?;
+            for input in inputs.values() {
+                note_irregularities(input, self.reporter);
+            }
+            let months = vec![self.entry(inputs, writer)?];
+            Ok(Record { settings: settings.clone(), grid, window: window.clone(), months })
         };
-        let (receivers, readers): (Vec<_>, Vec<_>) = streams.into_iter().map(start).unzip();
-        let written = write_layers(&receivers, encoder, hours, writer, reporter);
-        drop(receivers);
+        Ok(Writer::draft(output, settings, &grid, &hours, least_bytes as u64, fill)?.0)
+    }
 
-        // An input's own error comes first: it is why its hours stopped.
-        let finished = readers
+    fn open(&self, inputs: Vec<Input>) -> Result<Vec<Box<dyn Fields>>> {
+        let needed = self.attributes();
+        let mut inputs: BTreeMap<_, _> =
+            inputs.into_iter().map(|input| (input.attribute.name, input)).collect();
+        let threads = rayon::current_num_threads();
+        let hourly = needed.iter().filter(|attribute| attribute.timing != Timing::Constant).count();
+        let share = (3 * threads / hourly.max(1)).clamp(3, threads + 2);
+        let open = |attribute: &Attribute| {
+            let input = inputs
+                .remove(attribute.name)
+                .with_context(|| format!("no input holds {attribute}"))?;
+            fields::open(input, self.settings.dataset, self.month, share, self.output)
+        };
+        needed.iter().map(open).collect()
+    }
+
+    /// The grid that all inputs share, and the window of it to keep.
+    fn choose_grid(&self, inputs: &[Box<dyn Fields>]) -> Result<(Grid, Window)> {
+        let grids =
+            inputs.iter().map(|fields| (fields.input().attribute, fields.grid())).collect_vec();
+        let grid = shared_grid(&grids, &self.settings.dataset.grid)?;
+        let (window, clipped) = self
+            .settings
+            .area
+            .as_ref()
+            .map_or(Ok((grid.whole(), None)), |area| area.window(&grid))?;
+        if let Some(clipped) = clipped {
+            self.reporter.note(clipped);
+        }
+        if let Some(earlier) = self.earlier.map(|earlier| earlier.contents) {
+            ensure!(
+                earlier.grid.matches(&grid.cut(&window)),
+                "{} and the new variables are on different grids ({}, and {}); take all files from one archive",
+                earlier.path.display(),
+                earlier.grid,
+                grid.cut(&window)
+            );
+        }
+        Ok((grid, window))
+    }
+
+    fn write_fresh(
+        &self,
+        inputs: Vec<Box<dyn Fields>>,
+        feed: &Feed<'_>,
+        writer: &Writer<'_>,
+    ) -> Result<BTreeMap<String, InputRecord>> {
+        let Settings { dataset, complevel, keep_bits, .. } = *self.settings;
+        let grid = feed.source_grid.cut(feed.window);
+        let encoder = |variables: &[&Variable], layout| {
+            let recipes =
+                variables.iter().map(|variable| dataset.recipe(variable)).try_collect()?;
+            anyhow::Ok(Encoder {
+                complevel,
+                keep_bits,
+                recipes,
+                attributes: dataset.attributes(variables),
+                grid,
+                layout,
+            })
+        };
+        let (constants, hourly): (Vec<_>, Vec<_>) =
+            self.fresh().into_iter().partition(|variable| variable.is_constant());
+        let constants =
+            encoder(&constants, Layout { hours: 1, rows: grid.y.len, columns: grid.x.len })?;
+        let hourly = encoder(&hourly, Layout::of(&grid))?;
+        let names = constants
+            .attributes
+            .iter()
+            .chain(&hourly.attributes)
+            .map(ToString::to_string)
+            .collect_vec();
+        let (constant_inputs, hourly_inputs) = inputs
             .into_iter()
-            .map(|reader| reader.join().map_err(|_| anyhow!("a reader crashed"))?);
-        let mut records: Vec<InputRecord> = finished.try_collect()?;
-        let (totals, negatives) = written?;
-        for (record, negatives) in records.iter_mut().zip(negatives) {
-            record.negative_values_set_to_zero = negatives;
-        }
-        Ok((encoder.attributes.iter().map(ToString::to_string).zip(records).collect(), totals))
-    })
-}
-
-/// Returns each variable's hourly totals, and each input's count of negative irradiance.
-fn write_layers(
-    inputs: &[mpsc::Receiver<Field>],
-    encoder: &Arc<Encoder>,
-    hours: &[Hour],
-    writer: &Writer<'_>,
-    reporter: &Reporter,
-) -> Result<(HourlyTotals, Vec<u64>)> {
-    let meter = reporter.meter(format_args!("converting {}", hours[0].month()), hours.len());
-    let tiles = encoder.layout.tiles(&encoder.grid.whole());
-    let mut totals = vec![vec![Totals::EMPTY; hours.len()]; encoder.settings.variables.len()];
-    let mut negatives = vec![0; inputs.len()];
-    let mut write = |tile: EncodedTile| -> Result<()> {
-        negatives.iter_mut().zip(tile.negatives).for_each(|(sum, count)| *sum += count);
-        for (variable, (stored, hourly)) in tile.chunks.into_iter().enumerate() {
-            writer.write_chunk(variable, tile.origin, &stored)?;
-            totals[variable][tile.origin[0]..]
-                .iter_mut()
-                .zip(hourly)
-                .for_each(|(sum, part)| sum.add(part));
-        }
-        Ok(())
-    };
-
-    let mut jobs = Ordered::<Result<EncodedTile>>::new();
-    for (index, hours) in hours.chunks(encoder.layout.hours).enumerate() {
-        let receive_hour = |_| inputs.iter().map(mpsc::Receiver::recv).collect();
-        let fields = hours.iter().map(receive_hour).collect::<Result<_, _>>()?;
-        let layer = Arc::new(Layer::new(index * encoder.layout.hours, hours, fields));
-        for tile in &tiles {
-            let encoder = encoder.clone();
-            let layer = layer.clone();
-            let tile = tile.clone();
-            jobs.push(move || encoder.encode(&layer, &tile));
-        }
-        // The layer before is written while the pool works on this one.
-        while jobs.len() > tiles.len() {
-            jobs.pop().map_or(Ok(()), |tile| write(tile??))?;
-        }
-        meter.advance(hours.len());
+            .partition(|fields| constants.attributes.contains(&fields.input().attribute));
+        let mut records = pipeline::write_constants(constant_inputs, feed, &constants, writer)?;
+        records.extend(pipeline::write_hours(hourly_inputs, feed, hourly, writer, self.reporter)?);
+        Ok(names.into_iter().zip(records).collect())
     }
-    while let Some(tile) = jobs.pop() {
-        write(tile??)?;
+
+    /// What the file says of its month: of `inputs`, and of those that the copied variables had.
+    fn entry(
+        &self,
+        mut inputs: BTreeMap<String, InputRecord>,
+        writer: &Writer<'_>,
+    ) -> Result<MonthRecord> {
+        let mut formulas = BTreeMap::new();
+        let mut checksums = BTreeMap::new();
+        for recipe in self.settings.recipes()? {
+            formulas.insert(recipe.variable.name.into(), recipe.version);
+            checksums.insert(recipe.variable.name.to_owned(), writer.checksum(recipe.variable));
+        }
+        let mut entries =
+            self.earlier.into_iter().flat_map(|earlier| &earlier.contents.record.months);
+        if let Some(earlier) = entries.find(|entry| entry.month == self.month) {
+            let copied = self.copied();
+            for attribute in self.settings.dataset.attributes(&copied) {
+                let record = earlier.inputs.get(attribute.name).cloned().unwrap_or_default();
+                inputs.entry(attribute.name.into()).or_insert(record);
+            }
+            // The earlier sums stand, so that verify still finds an edit made since.
+            let was_copied =
+                |(name, _): &(String, f64)| copied.iter().any(|variable| variable.name == name);
+            checksums.extend(earlier.checksums.clone().into_iter().filter(was_copied));
+        }
+        Ok(MonthRecord { month: self.month, made: chrono::Utc::now(), inputs, formulas, checksums })
     }
-    Ok((totals, negatives))
 }
 
 fn note_irregularities(input: &InputRecord, reporter: &Reporter) {
@@ -240,6 +241,9 @@ fn note_irregularities(input: &InputRecord, reporter: &Reporter) {
             "{} hours came twice with equal values, and one of each was kept",
             input.repeated_hours
         ));
+    }
+    if input.empty_messages > 0 {
+        note(format!("{} empty messages of step 0 were passed over", input.empty_messages));
     }
     if input.negative_values_set_to_zero > 0 {
         note(format!("{} negative values were set to 0", input.negative_values_set_to_zero));

@@ -5,6 +5,7 @@ mod ftp;
 mod http;
 mod partial;
 mod source;
+mod turn;
 
 use std::{
     collections::HashMap,
@@ -36,6 +37,8 @@ const MAX_UNREACHABLE_ATTEMPTS: u32 = 2;
 const MAX_WAIT: Duration = Duration::from_mins(5);
 /// Ten times the largest file of the archive.
 const MAX_FILE_BYTES: u64 = 8 << 30;
+
+const OFFLINE_ADVICE: &str = "check --source, or try from a node that has a network";
 
 /// Why an attempt failed, by what can be done about it.
 enum Fault {
@@ -89,12 +92,19 @@ pub(crate) enum Flaw {
     NotData(&'static str),
 }
 
+/// The server does not have the file.
+#[derive(Debug, thiserror::Error)]
+#[error("the server answers {0}; check --source, and that it has this month")]
+pub(crate) struct NotFound(String);
+
 /// A file to fetch.
 pub(crate) struct Wanted<'a> {
     /// The same file on one server after another. The next is tried if one cannot be reached.
     pub(crate) urls: &'a [Url],
     pub(crate) path: &'a Path,
     pub(crate) inspect: Inspect,
+    /// Whether many tasks want it at once.
+    pub(crate) is_shared: bool,
 }
 
 /// Fetches files into a cache.
@@ -124,23 +134,89 @@ impl Downloader {
             Cached::Unrecorded(_) => format!("to trust the file of unknown origin that is there, plan with --source {}", self.cache.folder.display()),
             _ => "run `rea6 download` on a node that has a network, or plan with --download-job or --source DIR".into(),
         };
+        let _turn = wanted.is_shared.then(|| turn::Turn::take(wanted.path));
+        self.on_a_server(wanted.urls, &advice, |url, kept_bytes| {
+            // Checked each time, since another process may finish the same file meanwhile.
+            let foreign = match self.cache.open(wanted.path) {
+                _ if replace => None,
+                Cached::Ours(file) => return Ok(file),
+                Cached::Unrecorded(file) => Some(file),
+                Cached::Absent => None,
+            };
+            self.attempt(url, wanted, foreign, kept_bytes)
+        })
+    }
+
+    /// A file's size, if the server will tell.
+    pub(crate) fn size(&self, urls: &[Url]) -> Result<Option<u64>> {
+        self.on_a_server(urls, OFFLINE_ADVICE, |url, _| match self.ask_size(url)? {
+            // The server may not know HEAD, or may not have the file. GET tells which.
+            None => Ok(self.request(url, 0)?.total),
+            size => Ok(size),
+        })
+    }
+
+    /// Whether a server says that it has a file, without being asked to send it.
+    pub(crate) fn has(&self, urls: &[Url]) -> bool {
+        self.on_a_server(urls, OFFLINE_ADVICE, |url, _| self.ask_size(url))
+            .is_ok_and(|size| size.is_some())
+    }
+
+    /// The first bytes of a file, up to `most`.
+    pub(crate) fn start_of(&self, urls: &[Url], most: u64) -> Result<Vec<u8>> {
+        self.on_a_server(urls, OFFLINE_ADVICE, |url, _| {
+            let reply = if url.scheme() == "ftp" {
+                ftp::request(url, 0)
+            } else {
+                http::request_start(&self.http, url, most)
+            };
+            let mut start = Vec::new();
+            reply?.body.take(most).read_to_end(&mut start).map_err(Fault::passing)?;
+            Ok(start)
+        })
+    }
+
+    fn request(&self, url: &Url, offset: u64) -> Result<Reply, Fault> {
+        if url.scheme() == "ftp" {
+            ftp::request(url, offset)
+        } else {
+            http::request(&self.http, url, offset)
+        }
+    }
+
+    fn ask_size(&self, url: &Url) -> Result<Option<u64>, Fault> {
+        match if url.scheme() == "ftp" { ftp::size(url) } else { http::size(&self.http, url) } {
+            // Some servers drop or fail every HEAD. The reply to GET has the size too.
+            Err(Fault::Passing(..)) => Ok(self.request(url, 0)?.total),
+            size => size,
+        }
+    }
+
+    /// Tries `attempt` at the first URL whose server can be reached. It may say how many bytes a
+    /// failure has kept for the next try.
+    fn on_a_server<T>(
+        &self,
+        urls: &[Url],
+        advice: &str,
+        attempt: impl Fn(&Url, &mut u64) -> Result<T, Fault>,
+    ) -> Result<T> {
         let contacts = || self.contacts.lock().unwrap_or_else(PoisonError::into_inner);
         let mut failures = Vec::new();
-        for url in wanted.urls {
+        for url in urls {
             let shown = source::without_login(url);
             let server = &url[..Position::BeforePath];
             // Without a network, waiting for each month's time-outs would take hours.
             let contact = contacts().get(server).cloned();
             let result = match contact {
                 Some(Err(cause)) => Err(Fault::Unreachable(anyhow!("{cause}"))),
-                contact => self.with_retries(url, wanted, replace, contact.is_some()),
+                contact => self.with_retries(url, contact.is_some(), &attempt),
             };
             contacts().entry(server.into()).or_insert_with(|| match &result {
                 Err(Fault::Unreachable(cause)) => Err(format!("{cause:#}")),
                 _ => Ok(()),
             });
             match result {
-                Ok(file) => return Ok(file),
+                Ok(done) => return Ok(done),
                 Err(Fault::Unreachable(cause)) => failures.push(format!("{shown} ({cause:#})")),
                 Err(Fault::Passing(cause, _)) => {
                     return Err(cause
@@ -154,53 +230,19 @@ impl Downloader {
         Err(anyhow!("cannot reach {}; {advice}", failures.join(" or ")))
     }
 
-    /// Whether the server now gives a cached file another size.
-    pub(crate) fn has_changed(&self, wanted: &Wanted<'_>) -> bool {
-        wanted.path.metadata().is_ok_and(|cached| {
-            let size = wanted.urls.iter().find_map(|url| self.size(url).ok()?);
-            size.is_some_and(|size| size != cached.len())
-        })
-    }
-
-    fn request(&self, url: &Url, offset: u64) -> Result<Reply, Fault> {
-        if url.scheme() == "ftp" {
-            ftp::request(url, offset)
-        } else {
-            http::request(&self.http, url, offset)
-        }
-    }
-
-    /// A file's size, if the server will tell.
-    fn size(&self, url: &Url) -> Result<Option<u64>, Fault> {
-        match if url.scheme() == "ftp" { ftp::size(url) } else { http::size(&self.http, url) } {
-            // Some servers drop or fail every HEAD. The reply to GET has the size too.
-            Err(Fault::Passing(..)) => Ok(self.request(url, 0)?.total),
-            size => size,
-        }
-    }
-
     /// A server that has `answered` before is given more time to come back.
-    fn with_retries(
+    fn with_retries<T>(
         &self,
         url: &Url,
-        wanted: &Wanted<'_>,
-        replace: bool,
         mut answered: bool,
-    ) -> Result<File, Fault> {
-        let path = wanted.path;
+        attempt: impl Fn(&Url, &mut u64) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
         let mut attempts = 0;
         let mut most_bytes = 0;
         loop {
-            // Checked each time, since another process may finish the same file meanwhile.
-            let foreign = match self.cache.open(path) {
-                _ if replace => None,
-                Cached::Ours(file) => return Ok(file),
-                Cached::Unrecorded(file) => Some(file),
-                Cached::Absent => None,
-            };
             let mut kept_bytes = 0;
-            let fault = match self.attempt(url, wanted, foreign, &mut kept_bytes) {
-                Ok(file) => return Ok(file),
+            let fault = match attempt(url, &mut kept_bytes) {
+                Ok(done) => return Ok(done),
                 Err(fault) => fault,
             };
             attempts = if kept_bytes > most_bytes { 1 } else { attempts + 1 };
@@ -218,10 +260,8 @@ impl Downloader {
             let backoff = f64::from(1 << (attempts - 1)) * (0.5 + fastrand::f64());
             let wait = (asked + seconds_from_env("REA6_RETRY_SECONDS", 0.5).mul_f64(backoff))
                 .min(MAX_WAIT);
-            self.cache.reporter.note(format_args!(
-                "{}: {cause:#}; trying again in {wait:.1?}",
-                disk::name_of(path)
-            ));
+            let name = url.path().rsplit('/').next().unwrap_or_default();
+            self.cache.reporter.note(format_args!("{name}: {cause:#}; trying again in {wait:.1?}"));
             thread::sleep(wait);
         }
     }
@@ -236,7 +276,7 @@ impl Downloader {
     ) -> Result<File, Fault> {
         let path = wanted.path;
         if let Some(file) = foreign {
-            let size = self.size(url)?;
+            let size = self.ask_size(url)?;
             if size.is_some() && size == file.metadata().ok().map(|metadata| metadata.len()) {
                 self.cache.adopt(path, &file)?;
                 return Ok(file);

@@ -8,7 +8,7 @@ mod header;
 pub(crate) use codes::{on_abort as on_eccodes_abort, version as eccodes_version};
 pub(crate) use field::Field;
 pub(crate) use frame::{Message, read_message};
-pub(crate) use header::{Header, HeaderReader};
+pub(crate) use header::{Header, HeaderReader, TimeRange};
 
 use crate::grid::MAX_CELLS;
 

@@ -1,11 +1,13 @@
 //! Does a plan's work: downloads, tasks and the merge.
 
+mod check;
 mod merge;
 mod supply;
 
 use std::{path::PathBuf, thread, time::Instant};
 
 use anyhow::{Result, bail, ensure};
+pub(crate) use check::check;
 use itertools::Itertools;
 pub(crate) use merge::{MergeOptions, Merged, merge};
 use supply::Supply;
@@ -14,11 +16,11 @@ use crate::{
     calendar::{Month, describe_months},
     disk::{self, Draft, Output},
     making::{
-        convert::{BadInput, Defect, convert_to_draft},
+        convert::{BadInput, Conversion, Defect},
         plan::{Attempt, Inventory, MonthState, Obstacle, Plan, Work, WorkDir},
     },
     progress::Reporter,
-    store::NETCDF,
+    store::{Contents, NETCDF, Original, is_disk_error},
 };
 
 /// A plan in its work directory.
@@ -77,7 +79,7 @@ impl<'a> Runner<'a> {
                     "making {month} on {} threads",
                     rayon::current_num_threads()
                 ));
-                let draft = self.draft_month(month, &Output::new(&target, &NETCDF, &[])?)?;
+                let draft = self.draft_month(month, &Output::new(&target, &NETCDF, &[])?, force)?;
                 // A task of a later plan may have finished first.
                 if !force {
                     self.finished_file(month)?;
@@ -89,27 +91,59 @@ impl<'a> Runner<'a> {
                     WorkDir::shown(&target)
                 ));
             }
-            if self.plan.options.cleanup { self.supply.clean_up(month) } else { Ok(()) }
+            if self.plan.options.cleanup {
+                self.supply.clean_up(month)?;
+                self.supply.clean_up_shared(&self.inventory)?;
+            }
+            Ok(())
         })
     }
 
-    /// An input is fetched again, once, if it is damaged, or has gaps that the source may have mended.
-    fn draft_month(&self, month: Month, output: &Output) -> Result<Draft> {
+    /// Copies what an earlier file has of the month, unless it is to be made `anew`.
+    fn draft_month(&self, month: Month, output: &Output, anew: bool) -> Result<Draft> {
         let Plan { settings, options, .. } = self.plan;
+        let reporter = &self.reporter;
+        let conversion = Conversion {
+            settings,
+            month,
+            allow_gaps: options.allow_gaps,
+            earlier: None,
+            output,
+            reporter,
+        };
+        let shortfall = match self.inventory.month(month) {
+            MonthState::Incomplete(shortfall) if !anew && !shortfall.sound.is_empty() => shortfall,
+            _ => return self.convert(&conversion),
+        };
+        let contents = Contents::read(&shortfall.path)?;
+        match Original::open(&contents, &shortfall.sound) {
+            Ok(original) => {
+                let copied = shortfall.sound.iter().join(", ");
+                reporter
+                    .note(format_args!("copying {copied} from {}", WorkDir::shown(&contents.path)));
+                self.convert(&Conversion { earlier: Some(&original), ..conversion })
+            }
+            Err(error) if is_disk_error(&error) => Err(error),
+            Err(_) => {
+                let shown = WorkDir::shown(&contents.path);
+                reporter.note(format_args!(
+                    "another tool has changed {shown}, so nothing is copied from it"
+                ));
+                self.convert(&conversion)
+            }
+        }
+    }
+
+    /// An input is fetched again, once, if it is damaged, or has gaps that the source may have mended.
+    fn convert(&self, conversion: &Conversion<'_>) -> Result<Draft> {
         let supply = &self.supply;
+        let month = conversion.month;
         let mut distrusted = Vec::new();
         let mut replace = None;
         loop {
-            let mut opened = supply.open(month, replace)?;
+            let mut opened = supply.open(month, &conversion.attributes(), replace)?;
             let kept = supply.start_keeping(month, &mut opened)?;
-            let error = match convert_to_draft(
-                settings,
-                month,
-                opened,
-                options.allow_gaps,
-                output,
-                &self.reporter,
-            ) {
+            let error = match conversion.draft(opened) {
                 Ok(draft) => return supply.finish_keeping(kept).map(|()| draft),
                 Err(error) => error,
             };
@@ -136,6 +170,11 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Fetches the files that a month still needs.
+    fn fetch(&self, month: Month) -> Result<()> {
+        self.supply.open(month, &self.inventory.to_read(month), None).map(drop)
+    }
+
     /// Fetches the files of those months that are not done.
     pub(crate) fn download(&self, months: &[Month]) -> Result<()> {
         self.for_each_month(months, "fetch", |_, month| {
@@ -143,9 +182,9 @@ impl<'a> Runner<'a> {
                 if !self.is_done(month) {
                     if let MonthState::Incomplete(_) = self.inventory.month(month) {
                         // The task may run where it cannot ask the server for a mended file.
-                        self.supply.refresh(month)?;
+                        self.supply.refresh(month, &self.inventory.to_read(month))?;
                     }
-                    self.supply.open(month, None)?;
+                    self.fetch(month)?;
                     self.reporter.note(format_args!("the files of {month} are at hand"));
                 }
                 Ok(())
@@ -170,12 +209,12 @@ impl<'a> Runner<'a> {
             // This month's own files come first, to keep the number of connections down.
             self.attempt(Work::Task(month), || {
                 self.finished_file(month)?;
-                self.supply.open(month, None)
+                self.fetch(month)
             })?;
             thread::scope(|scope| {
                 if let Some(&next) = months[index + 1..].iter().find(|&&next| !self.is_done(next)) {
                     // The next month's own task meets any error again, and reports it.
-                    scope.spawn(move || drop(self.supply.open(next, None)));
+                    scope.spawn(move || drop(self.fetch(next)));
                 }
                 self.task(month, false)
             })

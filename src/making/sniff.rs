@@ -8,6 +8,8 @@ pub(crate) enum Content {
     /// What a proxy or a server sends in place of a file.
     Html,
     Bzip2,
+    /// Classic, or HDF5.
+    NetCdf,
     /// Perhaps after filler.
     Grib,
     Other,
@@ -20,6 +22,8 @@ impl Content {
             Self::Empty
         } else if start.starts_with(bz2::SIGNATURE) || bz2::SIGNATURE.starts_with(start) {
             Self::Bzip2
+        } else if start.starts_with(b"CDF") || start.starts_with(b"\x89HDF") {
+            Self::NetCdf
         } else if memchr::memmem::find(start, b"GRIB").is_some() {
             Self::Grib
         } else if first == Some(&b'<') {

@@ -52,6 +52,8 @@ pub(super) fn numbers(variable: &netcdf::Variable<'_>, name: &str) -> Result<Vec
 /// How a variable's stored numbers become its values.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Packing {
+    /// Whether every stored number is exact as a float32.
+    pub(super) fits_float32: bool,
     /// What a negative number gains if the signed type stands for an unsigned one.
     wrap: f64,
     missing: Vec<f64>,
@@ -63,6 +65,7 @@ pub(super) struct Packing {
 
 impl Packing {
     const NONE: Self = Self {
+        fits_float32: true,
         wrap: 0.0,
         missing: Vec::new(),
         least: f64::NEG_INFINITY,
@@ -101,6 +104,7 @@ impl Packing {
         let least = range.first().copied().or(first("valid_min")?.map(as_stored));
         let most = range.get(1).copied().or(first("valid_max")?.map(as_stored));
         Ok(Self {
+            fits_float32: bits < 32 || stored_type == NcVariableType::Float(FloatType::F32),
             wrap,
             missing,
             least: least.unwrap_or(Self::NONE.least),
@@ -113,6 +117,15 @@ impl Packing {
     /// Whether the stored numbers are the values.
     pub(super) fn is_plain(&self) -> bool {
         *self == Self::NONE
+    }
+
+    /// Unpacks float32 in place.
+    pub(super) fn unpack_all(&self, values: &mut [f32]) {
+        if !self.is_plain() {
+            for value in values {
+                *value = self.unpack((*value).into()) as f32;
+            }
+        }
     }
 
     /// NaN for a number that stands for no value.

@@ -1,5 +1,7 @@
 //! Chunks as HDF5's shuffle and deflate filters store them.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
 use itertools::izip;
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
@@ -88,6 +90,8 @@ pub(crate) fn encode(values: &[f32], complevel: u8) -> Result<Vec<u8>> {
 pub(crate) enum Chunk {
     Shuffled(Vec<u8>),
     Plain(Vec<f32>),
+    /// One map, for every hour.
+    Repeated(Arc<[f32]>),
 }
 
 impl Chunk {
@@ -114,6 +118,7 @@ impl Chunk {
                 f32::from_le_bytes(std::array::from_fn(|i| planes[i * (planes.len() / 4) + index]))
             }
             Self::Plain(values) => values[index],
+            Self::Repeated(map) => map[index % map.len()],
         }
     }
 
@@ -121,6 +126,7 @@ impl Chunk {
         match self {
             Self::Shuffled(planes) => unshuffle(planes, start, out),
             Self::Plain(values) => out.copy_from_slice(&values[start..][..out.len()]),
+            Self::Repeated(map) => out.copy_from_slice(&map[start % map.len()..][..out.len()]),
         }
     }
 }

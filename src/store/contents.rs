@@ -6,9 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{
     Record,
+    array::Form,
     cf::{self, Packing, text},
     hdf5,
-    schema::{DIMENSIONS, GRID_MAPPING, POLE},
+    schema::{GRID_MAPPING, POLE, dimensions_of},
 };
 use crate::{
     calendar::Hour,
@@ -32,7 +33,7 @@ pub(crate) struct Contents {
     /// The variables whose units are not the catalog's, with the units that they have.
     pub(crate) other_units: Vec<(&'static Variable, String)>,
     /// For each of `variables`.
-    pub(super) packings: Vec<Packing>,
+    pub(super) forms: Vec<Form>,
     pub(super) totals_places: Option<String>,
 }
 
@@ -78,19 +79,30 @@ impl Contents {
 
         let mut variables = Vec::new();
         let mut other_units = Vec::new();
-        let mut packings = Vec::new();
+        let mut forms = Vec::new();
         let known: Vec<_> =
             file.variables().filter_map(|stored| Variable::find(&stored.name())).collect();
         for variable in catalog::in_order(&known) {
             let Some(stored) = file.variable(variable.name) else { continue };
             let dimensions = stored.dimensions().iter().map(netcdf::Dimension::name);
-            ensure!(dimensions.eq(DIMENSIONS), "{variable} is not on (time, y, x)");
+            let wanted = dimensions_of(variable);
+            ensure!(
+                dimensions.eq(wanted.iter().copied()),
+                "{variable} is not on ({})",
+                wanted.join(", ")
+            );
             let stated = text(stored.attribute("cell_methods"))
-                .and_then(|methods| Timing::stated_in(&methods));
+                .and_then(|methods| Timing::stated_in(&methods))
+                .filter(|_| !variable.is_constant());
             let usual =
                 record.settings.dataset.recipe(variable).map_or(variable, |recipe| recipe.variable);
             variables.push(stated.map_or(usual, |timing| variable.timed(timing)));
-            packings.push(Packing::of(&stored)?);
+            forms.push(Form {
+                name: variable.name.into(),
+                lens: stored.dimensions().iter().map(netcdf::Dimension::len).collect(),
+                has_time: !variable.is_constant(),
+                packing: Packing::of(&stored)?,
+            });
             let units = text(stored.attribute("units")).unwrap_or_default();
             other_units.extend((units != variable.units).then_some((variable, units)));
         }
@@ -100,7 +112,7 @@ impl Contents {
             record,
             grid,
             hours: cf::hours(&variable(file, "time")?, MAX_HOURS)?,
-            packings,
+            forms,
             totals_places: text(file.attribute(super::stash::PLACES)),
             variables,
             other_units,
@@ -128,7 +140,7 @@ impl Contents {
 }
 
 /// netCDF gives zeros for whatever lies past the end of a classic file.
-fn check_classic_length(path: &Path, file: &netcdf::File) -> Result<()> {
+pub(super) fn check_classic_length(path: &Path, file: &netcdf::File) -> Result<()> {
     if !disk::ends_of(&std::fs::File::open(path)?, 3)?[0].starts_with(b"CDF") {
         return Ok(());
     }

@@ -270,6 +270,28 @@ impl Dataset {
         }
     }
 
+    /// Writes all values of a variable that has this many.
+    pub(super) fn write_all(&self, values: &[f32]) -> Result<()> {
+        const ACTION: &str = "write a map";
+        let len = values.len() as u64;
+        // SAFETY: the space in memory is as long as `values`, and HDF5 refuses another size in the file.
+        unsafe {
+            let space = Id(call(ACTION, || h5s::H5Screate_simple(1, &raw const len, null_mut()))?);
+            let float = *h5t::H5T_NATIVE_FLOAT;
+            call(ACTION, || {
+                h5d::H5Dwrite(
+                    self.0.0,
+                    float,
+                    space.0,
+                    h5s::H5S_ALL,
+                    DEFAULT,
+                    values.as_ptr().cast(),
+                )
+            })?;
+            call(ACTION, || h5d::H5Dflush(self.0.0)).map(drop)
+        }
+    }
+
     pub(super) fn set_extent(&self, extent: [usize; 3]) -> Result<()> {
         let extent = extent.map(|len| len as u64);
         // SAFETY: there is one extent for each dimension.

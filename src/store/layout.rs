@@ -39,11 +39,11 @@ impl Layout {
         [24, 12, 8, 6, 4, 3, 2].map(with_hours).into_iter().find(fits).unwrap_or(with_hours(1))
     }
 
-    /// Whether a layer of these chunks is small enough to be read whole, and a chunk large enough
-    /// to be worth a job of its own.
-    pub(super) fn suits(&self, grid: &Grid) -> bool {
-        let own = Self::of(grid);
-        self.hours <= own.hours && (own.values() / 64..=LAYER_VALUES).contains(&self.values())
+    /// Whether these chunks can be read in place of whole `maps`: a layer of them is no larger, and
+    /// each is worth a job of its own without taking too much memory.
+    pub(super) fn can_stand_in_for(&self, maps: &Self) -> bool {
+        let least = maps.values().min(CHUNK_VALUES) / 64;
+        self.hours <= maps.hours && (least..=LAYER_VALUES).contains(&self.values())
     }
 
     pub(crate) fn shape(&self) -> [usize; 3] {

@@ -70,7 +70,7 @@ impl Settings {
         let Self { dataset, source, variables, area, complevel, keep_bits } = self;
         catalog::are_among(variables, &wanted.variables)
             && *dataset == wanted.dataset
-            && *source == wanted.source
+            && dataset.root_of(source) == dataset.root_of(&wanted.source)
             && *area == wanted.area
             && *complevel == wanted.complevel
             && *keep_bits == wanted.keep_bits
@@ -114,6 +114,9 @@ pub(crate) struct InputRecord {
     pub(crate) repeated_hours: usize,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) negative_values_set_to_zero: u64,
+    /// Messages of step 0 without values, which came beside those that have them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) empty_messages: usize,
     /// How many cells (y, x) its header lay off the file's grid.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) header_shift_cells: [f64; 2],

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use netcdf::{FileMut, VariableMut};
 
 use super::{Layout, Record, Settings};
@@ -16,7 +16,7 @@ use crate::{
 pub(crate) const GRID_MAPPING: &str = "rotated_pole";
 /// The attributes of the grid mapping that hold the pole's latitude and longitude.
 pub(super) const POLE: [&str; 2] = ["grid_north_pole_latitude", "grid_north_pole_longitude"];
-pub(super) const DIMENSIONS: [&str; 3] = ["time", "y", "x"];
+const DIMENSIONS: [&str; 3] = ["time", "y", "x"];
 pub(super) const TIME_LONG_NAME: &str = "time (UTC)";
 const QUANTIZATION: &str = "quantization_info";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -35,10 +35,25 @@ pub(super) const GLOBAL_ATTRIBUTES: [&str; 10] = [
     "missing_hours",
 ];
 
+/// The variable that holds the start and end of each step, and its second dimension.
+pub(crate) const TIME_BOUNDS: (&str, &str) = ("time_bnds", "bnds");
+
+pub(crate) fn dimensions_of(variable: &Variable) -> &'static [&'static str] {
+    &DIMENSIONS[usize::from(variable.is_constant())..]
+}
+
+/// The start and end of each hour, if any of the variables covers it.
+pub(crate) fn time_bounds(variables: &[&Variable], hours: &[Hour]) -> Option<Vec<f64>> {
+    let are_needed = variables.iter().any(|variable| variable.timing.covers_a_period());
+    are_needed.then(|| hours.iter().flat_map(|hour| [hour.0 - 1, hour.0]).map(f64::from).collect())
+}
+
 /// Every variable that a file with these settings may have.
 pub(super) fn variable_names(settings: &Settings) -> Vec<&'static str> {
     let data = settings.variables.iter().map(|variable| variable.name);
-    data.chain(COORDINATES.map(|(name, ..)| name)).chain([GRID_MAPPING, QUANTIZATION]).collect()
+    data.chain(COORDINATES.map(|(name, ..)| name))
+        .chain([GRID_MAPPING, QUANTIZATION, TIME_BOUNDS.0])
+        .collect()
 }
 
 /// Text attributes, by name.
@@ -96,7 +111,7 @@ pub(crate) fn describe(dataset: &Dataset, variable: &Variable) -> Vec<(&'static 
         ("standard_name", variable.standard_name.into()),
         ("long_name", variable.long_name.into()),
         ("units", variable.units.into()),
-        ("cell_methods", format!("time: {}", variable.timing.method())),
+        ("cell_methods", variable.timing.cell_methods()),
         ("coordinates", "latitude longitude".into()),
         ("grid_mapping", GRID_MAPPING.into()),
         ("comment", formula.unwrap_or_default()),
@@ -126,8 +141,9 @@ pub(super) fn define(path: &Path, settings: &Settings, grid: &Grid, hours: &[Hou
     file.add_unlimited_dimension("time")?;
     file.add_dimension("y", grid.y.len)?;
     file.add_dimension("x", grid.x.len)?;
-    for recipe in settings.recipes()? {
-        define_data(&mut file, recipe.variable, settings, grid)?;
+    let variables: Vec<_> = settings.recipes()?.iter().map(|recipe| recipe.variable).collect();
+    for variable in &variables {
+        define_data(&mut file, variable, settings, grid)?;
     }
     let mut mapping = file.add_variable::<i32>(GRID_MAPPING, &[])?;
     let (text, numbers) = describe_grid_mapping(grid);
@@ -150,6 +166,15 @@ pub(super) fn define(path: &Path, settings: &Settings, grid: &Grid, hours: &[Hou
         container.put_value(0, ())?;
     }
     write_coordinates(&mut file, grid, hours)?;
+    if let Some(bounds) = time_bounds(&variables, hours) {
+        let (name, ends) = TIME_BOUNDS;
+        file.add_dimension(ends, 2)?;
+        file.variable_mut("time").context("there is no time")?.put_attribute("bounds", name)?;
+        let mut variable = file.add_variable::<f64>(name, &["time", ends])?;
+        // The default would be a chunk for each hour.
+        variable.set_chunking(&[hours.len().min(8784), 2])?;
+        variable.put_values(&bounds, (0..hours.len(), ..))?;
+    }
     Ok(file.close()?)
 }
 
@@ -159,8 +184,8 @@ fn define_data(
     settings: &Settings,
     grid: &Grid,
 ) -> Result<()> {
-    let mut data = file.add_variable::<f32>(variable.name, &DIMENSIONS)?;
-    data.set_chunking(&Layout::of(grid).shape())?;
+    let mut data = file.add_variable::<f32>(variable.name, dimensions_of(variable))?;
+    data.set_chunking(&Layout::of(grid).shape()[usize::from(variable.is_constant())..])?;
     if settings.complevel > 0 {
         data.set_compression(settings.complevel.into(), true)?;
     }

@@ -22,15 +22,11 @@ const VERSION_1_ATTRIBUTE: &str = "rea6_hourly_totals";
 struct Place(u64, String);
 
 /// Stores each variable's totals, and returns the text of [`PLACES`].
-pub(super) fn write(
-    file: &hdf5::File,
-    variables: &[&Variable],
-    totals: &[Vec<Totals>],
-) -> Result<String> {
+pub(super) fn write(file: &hdf5::File, totals: &BTreeMap<&str, Vec<Totals>>) -> Result<String> {
     let mut places = BTreeMap::new();
-    for (variable, totals) in variables.iter().zip(totals) {
+    for (name, totals) in totals {
         let bytes: Vec<u8> = totals.iter().flat_map(|hour| hour.to_bytes()).collect();
-        places.insert(variable.name, Place(file.write_unnamed(&bytes)?, disk::tag(&bytes)));
+        places.insert(name, Place(file.write_unnamed(&bytes)?, disk::tag(&bytes)));
     }
     Ok(serde_json::to_string(&places)?)
 }
@@ -41,7 +37,7 @@ pub(super) fn read(
     variable: &Variable,
     dataset: &hdf5::Dataset,
 ) -> Option<Vec<Totals>> {
-    let len = contents.hours.len() * Totals::BYTES;
+    let len = variable.steps(contents.hours.len()) * Totals::BYTES;
     let bytes = if let Some(text) = &contents.totals_places {
         let Place(offset, digest) =
             serde_json::from_str::<BTreeMap<&str, _>>(text).ok()?.remove(variable.name)?;

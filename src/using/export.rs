@@ -145,7 +145,7 @@ impl Tensor<'_> {
         if self.factor > 1 {
             attributes.insert(
                 "cell_methods".into(),
-                json!(format!("time: {} area: mean", variable.timing.method())),
+                json!(format!("{} area: mean", variable.timing.cell_methods()).trim()),
             );
         }
         if self.artifact.is_some() {
@@ -164,15 +164,20 @@ impl Tensor<'_> {
     fn for_each_slab(
         &self,
         variable: &Variable,
+        repeat_constant: bool,
         mut visit: impl FnMut(usize, &[f32]) -> Result<()>,
     ) -> Result<()> {
         let transform = self.transform(variable)?;
         thread::scope(|scope| {
             let (sender, slabs) = mpsc::sync_channel(SLABS_AHEAD);
             let maker = scope.spawn(move || {
-                self.series.for_each_slab(variable, |index, slab| {
-                    Ok(sender.send((index, self.finish(variable, transform, slab)))?)
-                })
+                let send =
+                    |index, slab| Ok(sender.send((index, self.finish(variable, transform, slab)))?);
+                if repeat_constant {
+                    self.series.for_each_slab(variable, send)
+                } else {
+                    self.series.for_each_distinct_slab(variable, send)
+                }
             });
             slabs.into_iter().try_for_each(|(index, values)| visit(index, &values))?;
             maker.join().map_err(|_| anyhow!("a reader crashed"))?

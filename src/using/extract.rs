@@ -24,8 +24,9 @@ pub(crate) use sites::{Site, read_sites};
 use table::Table;
 
 use crate::{
+    catalog,
     disk::{self, Draft, Kind, Output},
-    grid::{Grid, Point},
+    grid::{Area, Grid, Point},
     progress::Reporter,
     using::series::Series,
 };
@@ -73,6 +74,8 @@ struct Placed {
     y: usize,
     x: usize,
     centre: Point,
+    /// The height of the model's ground there, if the files have it.
+    cell_height: Option<f64>,
 }
 
 impl Placed {
@@ -122,7 +125,7 @@ fn place(
     let (placed, outside): (Vec<_>, Vec<_>) = sites
         .into_iter()
         .map(|site| match grid.nearest(site.place) {
-            Some((y, x)) => Ok(Placed { site, y, x, centre: grid.centre(y, x) }),
+            Some((y, x)) => Ok(Placed { site, y, x, centre: grid.centre(y, x), cell_height: None }),
             None => Err(site),
         })
         .partition_result();
@@ -150,11 +153,22 @@ fn place(
         .filter(|&more| more > 0)
         .map(|more| format!(" and {more} more"));
     bail!(
-        "outside the files' grid of {grid}: {}{}; correct the coordinates{}",
+        "outside the grid of {grid}: {}{}; correct the coordinates{}",
         outside.iter().take(SITES_SHOWN).map(name).join(", "),
         more.unwrap_or_default(),
         if placed.is_empty() { "" } else { ", or add --skip-outside" }
     )
+}
+
+/// The smallest window of a grid that holds these sites, if there are any.
+pub(crate) fn area_around(
+    sites: Vec<Site>,
+    grid: &Grid,
+    skip_outside: bool,
+    reporter: &Reporter,
+) -> Result<Option<Area>> {
+    let placed = place(sites, grid, skip_outside, reporter)?;
+    Ok(Area::around(grid, placed.iter().map(|site| (site.y, site.x))))
 }
 
 /// Lists the sites' cells in `list`, or else on the screen.
@@ -171,7 +185,7 @@ fn tell_cells(sites: &[Placed], list: Option<&Output>, reporter: &Reporter) -> R
         return Ok(());
     }
     for placed in sites {
-        let Placed { site, y, x, centre } = placed;
+        let Placed { site, y, x, centre, .. } = placed;
         reporter.note(format_args!(
             "site {:?}: cell y {y}, x {x}, centred at {centre}, {:.2} km away",
             site.id,
@@ -188,6 +202,12 @@ pub(crate) fn extract(
     stream: &mut impl Write,
 ) -> Result<()> {
     let mut sites = place(sites, &series.grid, request.skip_outside, &series.reporter)?;
+    if let Some(heights) = series.constant(&catalog::HSURF)? {
+        for site in &mut sites {
+            site.cell_height =
+                Some(f64::from(heights[[site.y, site.x]])).filter(|metres| metres.is_finite());
+        }
+    }
     let rows = sites.len() * series.hours.len();
     ensure!(
         rows <= MAX_ROWS,

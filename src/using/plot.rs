@@ -48,7 +48,7 @@ fn period((first, last): (Hour, Hour)) -> String {
 pub(crate) fn picture(series: &Series, title: Option<&str>) -> Result<Vec<u8>> {
     let variable = series.variables[0];
     let mut means = vec![Mean::default(); series.window.cells()];
-    series.for_each_slab(variable, |_, slab| {
+    series.for_each_distinct_slab(variable, |_, slab| {
         Mean::add_slab(&mut means, variable, &slab);
         Ok(())
     })?;
@@ -58,7 +58,13 @@ pub(crate) fn picture(series: &Series, title: Option<&str>) -> Result<Vec<u8>> {
         values.iter().any(|value| !value.is_nan()),
         "{variable} has no values at {when}; choose another time"
     );
-    let subtitle = if series.hours.len() == 1 { when } else { format!("Mean, {when}") };
+    let subtitle = if variable.is_constant() {
+        String::new()
+    } else if series.hours.len() == 1 {
+        when
+    } else {
+        format!("Mean, {when}")
+    };
     let scale = Scale::of(variable, &values, variable.shown_units);
     let map = Map::new(series.dataset, series.grid.cut(&series.window));
     map.draw(&values, &scale, title.unwrap_or(&heading(variable)), &subtitle, &[])?.png()

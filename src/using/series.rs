@@ -31,7 +31,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use ndarray::{Array1, Array3, Axis, s};
+use ndarray::{Array1, Array2, Array3, Axis, s};
 
 use crate::{
     calendar::{Hour, describe_hours, describe_runs, runs},
@@ -49,6 +49,8 @@ use crate::{
 pub struct Selection {
     /// The variables, in the order wanted.
     pub variables: Option<Vec<&'static Variable>>,
+    /// Further variables, each taken only if the files have it at every hour.
+    pub if_held: Vec<&'static Variable>,
     /// The first hour.
     pub from: Option<Hour>,
     /// The last hour, which is included.
@@ -116,6 +118,17 @@ impl Series {
         let mut choice = Choice::default();
         for variable in &variables {
             choice.add(&files, &steps, variable, &variables)?;
+        }
+        for variable in selection.if_held.iter().filter(|variable| !variables.contains(variable)) {
+            match choice.add(&files, &steps, variable, &[variable]) {
+                Err(error) if !error.is::<Lacking>() => return Err(error),
+                Err(_) if held.contains(variable) => {
+                    reporter.note(format_args!(
+                        "{variable} is left out, since only some of the files have it"
+                    ));
+                }
+                _ => {}
+            }
         }
         let (window, clipped) =
             selection.area.as_ref().map_or(Ok((grid.whole(), None)), |area| area.window(&grid))?;
@@ -195,6 +208,16 @@ impl Series {
         Ok(values.into_flat())
     }
 
+    /// The whole map of a constant, if any of the files has it, be it selected or not.
+    pub(crate) fn constant(&self, variable: &Variable) -> Result<Option<Array2<f32>>> {
+        let Some(file) = self.files.iter().find(|file| file.variables.contains(&variable)) else {
+            return Ok(None);
+        };
+        check_units(file, variable)?;
+        let map = Reader::open(file, variable)?.map()?;
+        Ok(Some(Array2::from_shape_vec((self.grid.y.len, self.grid.x.len), map)?))
+    }
+
     fn read_window(&self, variable: &Variable, window: &Window) -> Result<Array3<f32>> {
         ensure!(
             self.variables.contains(&variable),
@@ -261,6 +284,19 @@ impl Series {
                 index: end - steps.len(),
             })
         })
+    }
+
+    /// Visits a variable's own steps, of which a constant has one.
+    pub(crate) fn for_each_distinct_slab(
+        &self,
+        variable: &Variable,
+        mut visit: impl FnMut(usize, Array3<f32>) -> Result<()>,
+    ) -> Result<()> {
+        if !variable.is_constant() {
+            return self.for_each_slab(variable, visit);
+        }
+        self.parts(variable)
+            .try_for_each(|part| visit(0, part?.reader.slab(&(0..1), &self.window)?))
     }
 
     /// Visits the window a layer of chunks at a time, with the place of its first hour.
@@ -343,6 +379,14 @@ impl Choice {
         wanted: &[&'static Variable],
     ) -> Result<()> {
         let holds = files.iter().map(|file| file.variables.contains(&variable)).collect_vec();
+        if let Some(file) = holds.iter().position(|&holds| holds).filter(|_| variable.is_constant())
+        {
+            // One file's map stands for every hour.
+            check_units(&files[file], variable)?;
+            self.variables.push(variable);
+            self.parts.push(vec![(file, 0..steps.chunk_by(|a, b| a.hour == b.hour).count())]);
+            return Ok(());
+        }
         let gaps_of = |file: &Contents| {
             let dataset = file.record.settings.dataset;
             file.record

@@ -2,6 +2,7 @@
 
 mod neighbours;
 mod physics;
+mod snow;
 mod verdict;
 
 use anyhow::Result;
@@ -35,6 +36,8 @@ struct Finding {
     faults: Vec<Fault>,
     repeats_last_hour: bool,
     suspects: usize,
+    /// With the depth that the variable piles up as, if the file has that.
+    alignment: Option<snow::Alignment>,
 }
 
 /// The pass over one variable.
@@ -44,6 +47,7 @@ struct Track {
     suspects: Vec<Suspect>,
     /// The last two maps read, which the next slab's first hour is compared with.
     recent: Vec<Vec<f32>>,
+    snow: snow::Snow,
 }
 
 /// The stored values of a slab, one map for each hour.
@@ -81,7 +85,13 @@ impl Track {
             let repeats = last.is_some_and(|last| {
                 bytemuck::cast_slice::<_, u32>(last) == bytemuck::cast_slice::<_, u32>(map)
             });
-            Finding { totals: Some(totals), faults, repeats_last_hour: repeats, suspects: 0 }
+            Finding {
+                totals: Some(totals),
+                faults,
+                repeats_last_hour: repeats,
+                suspects: 0,
+                alignment: None,
+            }
         });
         let findings: Vec<_> = findings.collect();
         self.findings.extend(findings);
@@ -119,12 +129,32 @@ impl Track {
         self.suspects.truncate(LISTED_SUSPECTS);
     }
 
+    /// Holds the hours that were added last against the depth at those hours.
+    fn align(&mut self, falls: &Array3<f32>, depths: &Array3<f32>) {
+        let first = self.findings.len() - falls.dim().0;
+        for (finding, (fall, depth)) in
+            self.findings[first..].iter_mut().zip(maps(falls).zip(maps(depths)))
+        {
+            finding.alignment = Some(self.snow.add(fall, depth));
+        }
+    }
+
     fn add_unreadable(&mut self, hours: usize) {
-        let finding =
-            Finding { totals: None, faults: Vec::new(), repeats_last_hour: false, suspects: 0 };
+        let finding = Finding {
+            totals: None,
+            faults: Vec::new(),
+            repeats_last_hour: false,
+            suspects: 0,
+            alignment: None,
+        };
         self.findings.extend(std::iter::repeat_n(finding, hours));
         self.recent.clear();
     }
+}
+
+/// The variables that one is held against.
+fn partners(variable: &Variable) -> impl Iterator<Item = &'static Variable> {
+    variable.never_above.into_iter().chain(variable.piles_up_as)
 }
 
 pub(crate) fn verify(
@@ -136,22 +166,27 @@ pub(crate) fn verify(
         file.variables.iter().map(|variable| Reader::open(file, variable)).try_collect()?;
     let cells = file.grid.directions();
     let window = file.grid.whole();
-    let is_part = |&index: &usize| file.variables[index].never_above.is_some();
-    let order = (0..file.variables.len()).sorted_by_key(is_part).collect_vec();
+    let has_partner = |&index: &usize| partners(file.variables[index]).next().is_some();
+    let order = (0..file.variables.len()).sorted_by_key(has_partner).collect_vec();
     let new_track = |&variable| Track {
         variable,
         findings: Vec::new(),
         suspects: Vec::new(),
         recent: Vec::new(),
+        snow: snow::Snow::default(),
     };
     let mut tracks = file.variables.iter().map(new_track).collect_vec();
     let meter =
         reporter.meter(format_args!("verifying {}", disk::name_of(&file.path)), file.hours.len());
     for steps in split(&(0..file.hours.len()), Layout::of(&file.grid).hours) {
         // Only the slabs that another variable is held against stay in memory.
-        let mut wholes = Vec::new();
+        let mut kept = Vec::new();
         for &index in &order {
             let track = &mut tracks[index];
+            let steps = steps.start..steps.end.min(track.variable.steps(file.hours.len()));
+            if steps.is_empty() {
+                continue;
+            }
             let slab = match readers[index].slab(&steps, &window) {
                 Ok(slab) => slab,
                 Err(error) if is_disk_error(&error) => return Err(error),
@@ -160,13 +195,17 @@ pub(crate) fn verify(
                     continue;
                 }
             };
-            let whole = wholes.iter().find(|(whole, _)| Some(*whole) == track.variable.never_above);
-            track.add(file, &cells, &slab, whole.map(|(_, slab)| slab));
+            let partner =
+                |wanted| kept.iter().find(|(held, _)| Some(*held) == wanted).map(|(_, slab)| slab);
+            track.add(file, &cells, &slab, partner(track.variable.never_above));
+            if let Some(depths) = partner(track.variable.piles_up_as) {
+                track.align(&slab, depths);
+            }
             if let Some(observe) = &mut observer {
                 observe(index, steps.start, &slab);
             }
-            if file.variables.iter().any(|part| part.never_above == Some(track.variable)) {
-                wholes.push((track.variable, slab));
+            if file.variables.iter().any(|other| partners(other).contains(&track.variable)) {
+                kept.push((track.variable, slab));
             }
         }
         meter.advance(steps.len());

@@ -4,14 +4,13 @@ use std::sync::mpsc::SyncSender;
 
 use anyhow::Result;
 
-use super::{Input, grib1::Grib1Fields, identity::Expected};
+use super::{Input, field::Field, grib1::Grib1Fields, identity::Expected, netcdf::NetCdfFields};
 use crate::{
     calendar::{Hour, Month, hour_runs},
     catalog::Encoding,
     dataset::Dataset,
     disk::Output,
     grid::{Grid, Window},
-    making::grib::Field,
     store::InputRecord,
 };
 
@@ -38,6 +37,7 @@ pub(super) fn open(
     dataset: &'static Dataset,
     month: Month,
     share: usize,
+    beside: &Output,
 ) -> Result<Box<dyn Fields>> {
     let attribute = input.attribute;
     Ok(match attribute.encoding {
@@ -46,6 +46,9 @@ pub(super) fn open(
             Expected { dataset, attribute, codes, month },
             share,
         )?),
+        Encoding::NetCdf(names) => {
+            Box::new(NetCdfFields::open(input, names, dataset, month, beside)?)
+        }
     })
 }
 
@@ -66,19 +69,22 @@ impl Feed<'_> {
         fields: &mut dyn Fields,
         sender: &SyncSender<Field>,
     ) -> Result<InputRecord> {
-        let mut missing_hours = Vec::new();
+        let mut missing = Vec::new();
         for hour in self.month.hours() {
             let field = fields.field(hour, self)?;
-            if field.is_none() && missing_hours.is_empty() {
-                missing_hours = hour_runs(self.month.hours().filter(|&hour| !fields.holds(hour)));
+            if field.is_none() {
+                missing.push(hour);
                 if !self.allow_gaps {
-                    return Err(fields.input().has_gaps(&missing_hours));
+                    missing.extend(
+                        self.month.hours().filter(|&later| later > hour && !fields.holds(later)),
+                    );
+                    return Err(fields.input().has_gaps(&hour_runs(missing)));
                 }
             }
-            if sender.send(field.unwrap_or_else(Field::missing)).is_err() {
+            if sender.send(field.unwrap_or(Field::Missing)).is_err() {
                 return Ok(InputRecord::default());
             }
         }
-        Ok(InputRecord { missing_hours, ..fields.finish(self)? })
+        Ok(InputRecord { missing_hours: hour_runs(missing), ..fields.finish(self)? })
     }
 }

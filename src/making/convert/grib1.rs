@@ -9,15 +9,16 @@ use anyhow::Result;
 
 use super::{
     Input,
+    field::Field,
     fields::{Feed, Fields},
-    identity::{Expected, identify},
+    identity::{self, Expected, identify},
     spill::Spill,
 };
 use crate::{
     calendar::Hour,
     disk,
     grid::{Grid, Window},
-    making::grib::{self, Field, Header, HeaderReader, Message},
+    making::grib::{self, Header, HeaderReader, Message},
     store::InputRecord,
     timings::{Runs, timed},
 };
@@ -72,11 +73,20 @@ impl Stream {
         Ok(Checked { message, hour, grid, header })
     }
 
+    /// Whether a message for a period states none and has nothing in it. Some months have one such
+    /// beside each real message.
+    fn is_empty(&self, checked: &Checked) -> bool {
+        self.expected.attribute.timing.covers_a_period()
+            && checked.message.time_range().p2 == 0
+            && checked.message.is_blank()
+    }
+
     fn field(&self, checked: Checked, window: &Window) -> Result<Field> {
         let Checked { message, grid, header, .. } = checked;
-        let field =
-            timed("frame GRIB", Runs::PerInput, || Field::new(message, &grid, header.scan, window));
-        field.map_err(|error| self.input.unreadable(error))
+        let field = timed("frame GRIB", Runs::PerInput, || {
+            grib::Field::new(message, &grid, header.scan, window)
+        });
+        field.map(Field::Packed).map_err(|error| self.input.unreadable(error))
     }
 }
 
@@ -86,6 +96,9 @@ pub(super) struct Grib1Fields {
     /// The first message, until it is asked for.
     peeked: Option<Checked>,
     early: Spill,
+    /// Empty messages. They stand for dry hours only in a file that never states a period.
+    empty: Spill,
+    states_periods: bool,
     seen: BTreeSet<Hour>,
     repeated: BTreeSet<Hour>,
     header_shift_cells: [f64; 2],
@@ -103,10 +116,20 @@ impl Grib1Fields {
             first_grid: first.grid,
             peeked: Some(first),
             early: Spill::default(),
+            empty: Spill::default(),
+            states_periods: false,
             seen: BTreeSet::new(),
             repeated: BTreeSet::new(),
             header_shift_cells: [0.0; 2],
         })
+    }
+
+    /// The first message's header, for a report.
+    pub(super) fn header(&self) -> String {
+        self.peeked
+            .as_ref()
+            .map(|first| identity::describe(&first.message, &first.header))
+            .unwrap_or_default()
     }
 
     /// Reads on until `wanted` turns up, or to the end of the file.
@@ -118,7 +141,10 @@ impl Grib1Fields {
             if shift != [0.0; 2] {
                 self.header_shift_cells = shift;
             }
-            if !self.seen.insert(checked.hour) {
+            self.states_periods |= checked.message.time_range().p2 > 0;
+            if self.stream.is_empty(&checked) {
+                self.empty.put(checked.hour, checked.message.bytes(), feed.output)?;
+            } else if !self.seen.insert(checked.hour) {
                 self.repeated.insert(checked.hour);
             } else if Some(checked.hour) == wanted {
                 return Ok(Some(checked));
@@ -135,7 +161,7 @@ impl Grib1Fields {
         let mut digests = BTreeMap::new();
         while let Some(checked) = self.stream.next()? {
             let hour = checked.hour;
-            if !self.repeated.contains(&hour) {
+            if !self.repeated.contains(&hour) || self.stream.is_empty(&checked) {
                 continue;
             }
             let whole = checked.grid.whole();
@@ -143,10 +169,7 @@ impl Grib1Fields {
             self.stream.field(checked, &whole)?.unpack(&whole, &mut values);
             let digest = disk::tag(bytemuck::cast_slice(&values));
             if *digests.entry(hour).or_insert(digest.clone()) != digest {
-                let cause = format!("it holds {hour} twice, with different values");
-                return Err(self
-                    .input()
-                    .unfit(cause, "remove the wrong message, for instance with grib_copy"));
+                return Err(self.input().holds_twice(hour));
             }
         }
         Ok(())
@@ -163,15 +186,21 @@ impl Fields for Grib1Fields {
     }
 
     fn field(&mut self, hour: Hour, feed: &Feed<'_>) -> Result<Option<Field>> {
-        let checked = match self.early.take(hour)? {
-            Some(bytes) => Some(self.stream.check(Message::new(bytes)?)?),
-            None => self.read_until(Some(hour), feed)?,
-        };
+        let mut waiting = self.early.take(hour)?;
+        if waiting.is_none() {
+            if let Some(checked) = self.read_until(Some(hour), feed)? {
+                return self.stream.field(checked, feed.window).map(Some);
+            }
+            if !self.states_periods {
+                waiting = self.empty.take(hour)?;
+            }
+        }
+        let checked = waiting.map(|bytes| self.stream.check(Message::new(bytes)?)).transpose()?;
         checked.map(|checked| self.stream.field(checked, feed.window)).transpose()
     }
 
     fn holds(&self, hour: Hour) -> bool {
-        self.seen.contains(&hour)
+        self.seen.contains(&hour) || (!self.states_periods && self.empty.holds(hour))
     }
 
     fn finish(&mut self, feed: &Feed<'_>) -> Result<InputRecord> {
@@ -182,6 +211,7 @@ impl Fields for Grib1Fields {
         }
         Ok(InputRecord {
             repeated_hours: self.repeated.len(),
+            empty_messages: self.empty.len(),
             header_shift_cells: self.header_shift_cells,
             ..self.input().new_record()
         })

@@ -3,12 +3,15 @@
 //! Lengths, filler, bit widths and bitmaps are ordinary GRIB and need no rule. The wind flag
 //! `uvRelativeToGrid` changes within files, and is never read.
 
+use anyhow::{Context, ensure};
+use chrono::{NaiveDateTime, TimeDelta};
+
 use crate::{
     calendar::{Hour, Month},
     catalog::{Attribute, Encoding, Grib1, Stagger},
     dataset::Dataset,
     grid::Grid,
-    making::grib::{Header, Message},
+    making::grib::{Header, Message, TimeRange},
 };
 
 const HEIGHT_ABOVE_GROUND: i64 = 105;
@@ -31,8 +34,45 @@ fn is_level((kind, level): (i64, i64), codes: &Grib1) -> bool {
     same_kind || codes.other_level_type.is_some_and(|other| kind == i64::from(other))
 }
 
-fn is_instant((indicator, p2): (u8, u8), codes: &Grib1) -> bool {
-    codes.indicators.contains(&indicator) && (indicator != DWD_ANALYSIS || p2 == 0)
+/// The time that a message's stamp stands for, or why the message is another product.
+///
+/// An instant is at the reference time plus P1. A period ends at the reference time, as in COSMO's
+/// analyses, and must be one hour or not be stated.
+fn stamp(
+    range: &TimeRange,
+    attribute: Attribute,
+    codes: &Grib1,
+) -> Result<Option<NaiveDateTime>, String> {
+    let TimeRange { indicator, p1, p2, .. } = *range;
+    let is_listed = codes.indicators.contains(&indicator);
+    if !attribute.timing.covers_a_period() {
+        return if is_listed && (indicator != DWD_ANALYSIS || p2 == 0) {
+            Ok(range.reference.zip(range.duration(p1)).map(|(reference, step)| reference + step))
+        } else {
+            Err("it holds a mean or sum over time, not an instant".into())
+        };
+    }
+    let method = attribute.timing.method();
+    match range.duration(p2.into()).filter(|_| p1 == 0) {
+        Some(period) if period > TimeDelta::hours(1) => {
+            Err(format!("it holds a {}-hour {method}, not an hourly one", period.num_hours()))
+        }
+        Some(period) if is_listed && (p2 == 0 || period == TimeDelta::hours(1)) => {
+            Ok(range.reference)
+        }
+        _ => Err(format!("its time range is not that of an hourly {method}")),
+    }
+}
+
+/// All that a message says of itself, for a report.
+pub(super) fn describe(message: &Message, header: &Header) -> String {
+    let Header { parameter: (table, parameter), level: (level_type, level), grid, .. } = header;
+    let TimeRange { reference, indicator, p1, p2, .. } = message.time_range();
+    format!(
+        "GRIB 1, table {table}, parameter {parameter}, level type {level_type}, level {level}, reference time {}, time range indicator {indicator}, P1 {p1}, P2 {p2}, {}",
+        reference.map_or("invalid".into(), |time| time.format("%Y-%m-%dT%H:%M").to_string()),
+        grid.map_or("another kind of grid".into(), |grid| grid.to_string())
+    )
 }
 
 /// What a file's messages should be.
@@ -74,34 +114,43 @@ pub(super) fn identify(
             "it is on the wrong level: {name} {level} (type {kind}), where {attribute} has level {wanted} (type {wanted_kind})"
         ));
     }
-    if !is_instant(message.time_range(), codes) {
-        let (indicator, p2) = message.time_range();
-        faults.push(format!(
-            "it holds a mean or sum over time (time range indicator {indicator}, P2 {p2}), not an instant"
-        ));
-    }
     if header.grid.is_none() {
         faults.push("it is not on a rotated latitude/longitude grid".into());
     }
-    let hour = message.valid_time().and_then(Hour::at);
-    match hour {
-        None => faults.push("its time stamp is not a whole hour of a real day".into()),
-        Some(hour) if hour.month() != month => {
-            faults.push(format!(
-                "it holds the wrong month: {hour} belongs to {}, not {month}",
-                hour.month()
-            ));
-        }
-        Some(_) => {}
-    }
-    hour.zip(header.grid).filter(|_| faults.is_empty()).ok_or_else(|| faults.join("; "))
+    let hour = stamp(&message.time_range(), attribute, codes).and_then(|time| {
+        let hour =
+            time.and_then(Hour::at).ok_or("its time stamp is not a whole hour of a real day")?;
+        check_month(hour, month).map(|()| hour)
+    });
+    faults.extend(hour.clone().err());
+    let identity = hour.ok().zip(header.grid).filter(|_| faults.is_empty());
+    identity.ok_or_else(|| {
+        format!("{} (the header has {})", faults.join("; "), describe(message, header))
+    })
 }
 
-/// The grid on which these inputs are combined, and the input that it comes from.
-pub(super) fn common_grid(
-    grids: &[(Attribute, Grid)],
-    lattice: &Grid,
-) -> Option<(Attribute, Grid)> {
+pub(super) fn check_month(hour: Hour, month: Month) -> Result<(), String> {
+    if hour.month() == month {
+        Ok(())
+    } else {
+        Err(format!("it holds the wrong month: {hour} belongs to {}, not {month}", hour.month()))
+    }
+}
+
+/// The grid on which these inputs are combined, if they all lie on it.
+pub(crate) fn shared_grid(grids: &[(Attribute, Grid)], lattice: &Grid) -> anyhow::Result<Grid> {
+    let (leader, common) = common_grid(grids, lattice).context("no variables were chosen")?;
+    for (attribute, grid) in grids {
+        ensure!(
+            accepted_shift(*attribute, grid, &common).is_some(),
+            "{attribute} and {leader} are on different grids, so they cannot be combined: {grid}, and {common}; take all files from one archive"
+        );
+    }
+    Ok(common)
+}
+
+/// The grid that the inputs should share, and the input that it comes from.
+fn common_grid(grids: &[(Attribute, Grid)], lattice: &Grid) -> Option<(Attribute, Grid)> {
     let with_stagger =
         |stagger| grids.iter().copied().find(|(attribute, _)| attribute.stagger == stagger);
     if let Some((attribute, grid)) = with_stagger(None) {

@@ -93,6 +93,11 @@ impl Input {
         self.fault(Defect::Gaps, cause, "plan with --allow-gaps to fill them with NaN")
     }
 
+    pub(super) fn holds_twice(&self, hour: Hour) -> anyhow::Error {
+        let cause = format_args!("it holds {hour} twice, with different values");
+        self.unfit(cause, "remove the wrong one, for instance with grib_copy or cdo")
+    }
+
     /// How many cells (y, x) one of its fields lies off the grid that all inputs share.
     pub(super) fn shift_from(&self, grid: &Grid, common: &Grid) -> Result<[f64; 2]> {
         accepted_shift(self.attribute, grid, common).ok_or_else(|| {
@@ -125,13 +130,18 @@ impl Input {
         }
     }
 
+    pub(super) fn content(&self) -> Result<Content> {
+        let [start, _] = disk::ends_of(&self.file, 8 << 10)
+            .with_context(|| format!("cannot read {}", self.path.display()))?;
+        Ok(Content::of(&start))
+    }
+
     /// The unpacked bytes, from the start. Up to `share` bzip2 blocks are decoded ahead.
     pub(super) fn unpacked(&mut self, share: usize) -> Result<Box<dyn BufRead + Send>> {
         let failed = || format!("cannot read {}", self.path.display());
         let mut file = BufReader::new(self.file.try_clone().with_context(failed)?);
         file.rewind().with_context(failed)?;
-        let start = file.fill_buf().with_context(failed)?;
-        let bytes: Box<dyn Read + Send> = match Content::of(start) {
+        let bytes: Box<dyn Read + Send> = match self.content()? {
             Content::Empty => return Err(self.damaged("it is empty")),
             Content::Html => return Err(self.damaged("it is an HTML page, not weather data")),
             Content::Bzip2 => Box::new(bz2::Decoder::new(file, share)),

@@ -33,6 +33,15 @@ impl Spill {
         write().with_context(|| disk::cannot_write(beside.path()))
     }
 
+    pub(super) fn holds(&self, hour: Hour) -> bool {
+        self.places.contains_key(&hour)
+    }
+
+    /// How many hours wait.
+    pub(super) fn len(&self) -> usize {
+        self.places.len()
+    }
+
     pub(super) fn take(&mut self, hour: Hour) -> Result<Option<Vec<u8>>> {
         let (Some((offset, len)), Some(file)) = (self.places.remove(&hour), &self.file) else {
             return Ok(None);

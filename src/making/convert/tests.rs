@@ -12,7 +12,7 @@ use crate::{
 
 fn read_values(mut input: &[u8], month: Month) -> Result<Vec<f64>, String> {
     let attribute = Attribute::T_2M;
-    let Encoding::Grib1(codes) = attribute.encoding;
+    let Encoding::Grib1(codes) = attribute.encoding else { unreachable!() };
     let expected = Expected { dataset: &dataset::REA6, attribute, codes, month };
     let mut headers = HeaderReader::default();
     let mut values = Vec::new();

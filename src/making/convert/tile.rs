@@ -6,6 +6,7 @@ use anyhow::Result;
 use itertools::{Itertools, izip};
 use multiversion::multiversion;
 
+use super::field::Field;
 use crate::{
     calendar::Hour,
     catalog::Attribute,
@@ -14,8 +15,7 @@ use crate::{
         formula::{Cells, Operands},
     },
     grid::{Grid, Window},
-    making::grib::Field,
-    store::{self, ChunkOrigin, Layout, Settings, Totals},
+    store::{self, ChunkOrigin, Layout, Totals},
     sun::Sun,
     timings::{Runs, timed},
 };
@@ -54,8 +54,8 @@ thread_local! {
 
 /// What every tile of a month has in common.
 pub(super) struct Encoder {
-    pub(super) settings: Settings,
-    /// For each of the settings' variables.
+    pub(super) complevel: u8,
+    pub(super) keep_bits: Option<u8>,
     pub(super) recipes: Vec<&'static Recipe>,
     pub(super) attributes: Vec<Attribute>,
     pub(super) grid: Grid,
@@ -67,13 +67,20 @@ impl Encoder {
         SCRATCH.with_borrow_mut(|scratch| {
             let (totals, negatives) =
                 timed("unpack and derive", Runs::OnPool, || self.derive(layer, tile, scratch));
-            let compress = |values| store::encode(values, self.settings.complevel);
+            let compress = |values| store::encode(values, self.complevel);
             let stored: Vec<_> = timed("shuffle, deflate", Runs::OnPool, || {
                 scratch.chunks.chunks(self.layout.values()).map(compress).try_collect()
             })?;
             let origin = [layer.first_step, tile.y.start, tile.x.start];
             Ok(EncodedTile { origin, chunks: stored.into_iter().zip(totals).collect(), negatives })
         })
+    }
+
+    /// Each variable's values and totals, where the layer is one map and the layout the whole grid.
+    pub(super) fn derive_maps(&self, layer: &Layer) -> Vec<(Vec<f32>, Vec<Totals>)> {
+        let mut scratch = Scratch::default();
+        let (totals, _) = self.derive(layer, &self.grid.whole(), &mut scratch);
+        scratch.chunks.chunks(self.grid.cells()).map(Vec::from).zip(totals).collect()
     }
 
     /// Fills a chunk for each variable, an hour at a time so that the inputs stay in the cache.
@@ -113,7 +120,7 @@ impl Encoder {
                     [..layout.rows * layout.columns];
                 let values = &mut map[..tile.cells()];
                 (recipe.compute)(&Operands { fields: &fields, cells: &cells, sun }, values);
-                if let Some(bits) = self.settings.keep_bits {
+                if let Some(bits) = self.keep_bits {
                     store::round_bits(values, bits);
                 }
                 totals.push(Totals::of(values));

@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use suppaftp::{FtpError, FtpStream, Mode, Status, types::FileType};
 use url::Url;
 
-use super::{CONNECT_TIMEOUT, Fault, Reply, stall_timeout};
+use super::{CONNECT_TIMEOUT, Fault, NotFound, Reply, stall_timeout};
 
 fn connect(address: SocketAddr) -> io::Result<TcpStream> {
     let stream = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?;
@@ -21,10 +21,13 @@ fn connect(address: SocketAddr) -> io::Result<TcpStream> {
 impl From<FtpError> for Fault {
     fn from(error: FtpError) -> Self {
         match &error {
+            FtpError::UnexpectedResponse(response)
+                if response.status == Status::FileUnavailable =>
+            {
+                Self::Final(NotFound(response.to_string()).into())
+            }
             FtpError::UnexpectedResponse(response) if response.status.code() >= 500 => {
-                Self::Final(anyhow!(
-                    "the server answers {response}; check --source, and that it has this month"
-                ))
+                Self::Final(anyhow!("the server answers {response}; check --source"))
             }
             _ => Self::passing(error),
         }

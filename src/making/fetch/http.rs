@@ -16,7 +16,7 @@ use reqwest::{
 };
 use url::Url;
 
-use super::{CONNECT_TIMEOUT, Fault, Reply, stall_timeout};
+use super::{CONNECT_TIMEOUT, Fault, NotFound, Reply, stall_timeout};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -50,7 +50,7 @@ fn build_client() -> reqwest::Result<Client> {
         .build()
 }
 
-fn send(http: &Http, method: Method, url: &Url, offset: u64) -> Result<Response, Fault> {
+fn send(http: &Http, method: Method, url: &Url, range: Option<String>) -> Result<Response, Fault> {
     let client =
         http.0.get_or_init(|| build_client().map_err(|error| format!("{:#}", anyhow!(error))));
     let client = client.as_ref().map_err(|cause| {
@@ -58,8 +58,8 @@ fn send(http: &Http, method: Method, url: &Url, offset: u64) -> Result<Response,
     })?;
     let mut request =
         client.request(method, url.clone()).header(header::ACCEPT_ENCODING, "identity");
-    if offset > 0 {
-        request = request.header(header::RANGE, format!("bytes={offset}-"));
+    if let Some(range) = range {
+        request = request.header(header::RANGE, format!("bytes={range}"));
     }
     request.send().map_err(|error| classify(error.without_url()))
 }
@@ -104,10 +104,10 @@ fn refusal(response: &Response) -> Fault {
         [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT, StatusCode::NO_CONTENT];
     if status.is_server_error() || passing.contains(&status) {
         Fault::Passing(anyhow!("the server answers {status}"), retry_after(response))
+    } else if status == StatusCode::NOT_FOUND {
+        Fault::Final(NotFound(status.to_string()).into())
     } else {
-        Fault::Final(anyhow!(
-            "the server answers {status}; check --source, and that it has this month"
-        ))
+        Fault::Final(anyhow!("the server answers {status}; check --source"))
     }
 }
 
@@ -117,7 +117,7 @@ fn content_length(response: &Response) -> Option<u64> {
 
 /// The file's size, if the server will tell.
 pub(super) fn size(http: &Http, url: &Url) -> Result<Option<u64>, Fault> {
-    let response = send(http, Method::HEAD, url, 0)?;
+    let response = send(http, Method::HEAD, url, None)?;
     match refusal(&response) {
         _ if response.status() == StatusCode::OK => Ok(content_length(&response)),
         fault @ Fault::Passing(..) if response.status() != StatusCode::NOT_IMPLEMENTED => {
@@ -133,10 +133,22 @@ fn parse_content_range(text: &str) -> Option<(u64, Option<u64>)> {
     Some((range.split_once('-')?.0.parse().ok()?, total.parse().ok()))
 }
 
+/// Asks for the first bytes. A server that knows no ranges sends on until it is hung up on.
+pub(super) fn request_start(http: &Http, url: &Url, bytes: u64) -> Result<Reply, Fault> {
+    let response = send(http, Method::GET, url, Some(format!("0-{}", bytes - 1)))?;
+    match response.status() {
+        StatusCode::OK | StatusCode::PARTIAL_CONTENT => {
+            Ok(Reply { validator: None, total: None, start: 0, body: Box::new(response) })
+        }
+        StatusCode::RANGE_NOT_SATISFIABLE => request(http, url, 0),
+        _ => Err(refusal(&response)),
+    }
+}
+
 /// Asks for the file from `offset` on. The caller compares validators itself, which holds even
 /// against a server that ignores If-Range.
 pub(super) fn request(http: &Http, url: &Url, offset: u64) -> Result<Reply, Fault> {
-    let response = send(http, Method::GET, url, offset)?;
+    let response = send(http, Method::GET, url, (offset > 0).then(|| format!("{offset}-")))?;
     let (start, total) = match response.status() {
         StatusCode::OK => (0, content_length(&response)),
         StatusCode::PARTIAL_CONTENT => match header(&response, header::CONTENT_RANGE)

@@ -67,11 +67,6 @@ pub(crate) struct Field {
 }
 
 impl Field {
-    /// An hour that the input lacks.
-    pub(crate) fn missing() -> Self {
-        Self { columns: 0, values: Values::Constant(f64::NAN) }
-    }
-
     /// Keeps a window of a message that is on `grid`.
     pub(crate) fn new(
         message: Message,

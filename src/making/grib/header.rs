@@ -11,7 +11,6 @@ use super::{
     Error, Message,
     codes::Handle,
     frame::{self, DATA_HEADER_LEN, HAS_BITMAP, PRODUCT_LEN},
-    unsigned,
 };
 use crate::{
     grid::{Axis, Grid, MAX_CELLS, Point, wrap_longitude},
@@ -127,36 +126,57 @@ fn read_grid(handle: &Handle<'_>, scan: Scan) -> Result<Grid, Error> {
     })
 }
 
+/// When a message is for, as its octets have it. ecCodes 2.28 fails on DWD's indicator 13.
+#[derive(Clone, Copy)]
+pub(crate) struct TimeRange {
+    /// `None` if it is no real date.
+    pub(crate) reference: Option<NaiveDateTime>,
+    pub(crate) indicator: u8,
+    pub(crate) p1: u16,
+    pub(crate) p2: u8,
+    /// Of P1 and P2. `None` for a unit that has no fixed length.
+    unit: Option<TimeDelta>,
+}
+
+impl TimeRange {
+    /// So many of its units.
+    pub(crate) fn duration(&self, count: u16) -> Option<TimeDelta> {
+        if count == 0 { Some(TimeDelta::zero()) } else { Some(self.unit? * count.into()) }
+    }
+}
+
 impl Message {
-    /// The time range indicator, and P2.
-    pub(crate) fn time_range(&self) -> (u8, u8) {
+    pub(crate) fn time_range(&self) -> TimeRange {
         let product = self.section(&self.product);
-        (product[20], product[19])
+        let octet = |number: usize| product[number - 1];
+        // The year 2000 is year 100 of century 20.
+        let year = (i32::from(octet(25)) - 1) * 100 + i32::from(octet(13));
+        let day = NaiveDate::from_ymd_opt(year, octet(14).into(), octet(15).into());
+        let indicator = octet(21);
+        let (p1, p2) = if indicator == TWO_OCTET_P1 {
+            (u16::from_be_bytes([octet(19), octet(20)]), 0)
+        } else {
+            (octet(19).into(), octet(20))
+        };
+        let unit_minutes = match octet(18) {
+            0 => Some(1),
+            1 => Some(60),
+            2 => Some(24 * 60),
+            10 => Some(3 * 60),
+            11 => Some(6 * 60),
+            12 => Some(12 * 60),
+            13 => Some(15),
+            14 => Some(30),
+            _ => None,
+        };
+        let reference = day.and_then(|day| day.and_hms_opt(octet(16).into(), octet(17).into(), 0));
+        TimeRange { reference, indicator, p1, p2, unit: unit_minutes.map(TimeDelta::minutes) }
     }
 
-    /// The reference time plus P1. ecCodes 2.28 cannot work this out for DWD's indicator 13.
-    pub(crate) fn valid_time(&self) -> Option<NaiveDateTime> {
-        let product = self.section(&self.product);
-        let octet = |number: usize| u32::from(product[number - 1]);
-        // The year 2000 is year 100 of century 20.
-        let year = (octet(25) as i32 - 1) * 100 + octet(13) as i32;
-        let day = NaiveDate::from_ymd_opt(year, octet(14), octet(15))?;
-        let p1 = unsigned(&product[18..if self.time_range().0 == TWO_OCTET_P1 { 20 } else { 19 }]);
-        let unit_minutes = match octet(18) {
-            0 => 1,
-            1 => 60,
-            2 => 24 * 60,
-            10 => 3 * 60,
-            11 => 6 * 60,
-            12 => 12 * 60,
-            13 => 15,
-            14 => 30,
-            _ if p1 == 0 => 0,
-            _ => return None,
-        };
-        Some(
-            day.and_hms_opt(octet(16), octet(17), 0)?
-                + TimeDelta::minutes(p1 as i64 * unit_minutes),
-        )
+    /// Whether all of its values are zero or missing.
+    pub(crate) fn is_blank(&self) -> bool {
+        let data = self.section(&self.data);
+        let reference_fraction = &data[7..10];
+        reference_fraction.iter().chain(&data[DATA_HEADER_LEN..]).all(|&octet| octet == 0)
     }
 }

@@ -35,10 +35,7 @@ fn settings_flags(record: &Record, more: &[&'static Variable]) -> Vec<String> {
     let variables = catalog::in_order(&[variables, more].concat());
     let flags = [
         (*dataset != DATASETS[0]).then(|| format!("--dataset {}", dataset.id)),
-        area.as_ref().map(|area| match area {
-            Area::Bbox(bbox) => format!("--bbox {bbox}"),
-            Area::Country(code) => format!("--country {code}"),
-        }),
+        area.as_ref().map(Area::flags),
         (!catalog::are_same(&variables, &catalog::DEFAULT))
             .then(|| format!("--variables {}", catalog::spell(&variables))),
         (*complevel != 1).then(|| format!("--complevel {complevel}")),

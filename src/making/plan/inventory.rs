@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::{Plan, WorkDir};
 use crate::{
     calendar::{Month, describe_hours},
-    dataset::Recipe,
+    catalog::{Attribute, Variable},
     disk,
     store::{MonthRecord, Record, Settings, is_disk_error},
 };
@@ -79,10 +79,18 @@ impl Finished {
     }
 }
 
+/// How a month's file is less than the plan asks for.
+pub(crate) struct Shortfall {
+    pub(crate) path: PathBuf,
+    pub(crate) reason: String,
+    /// The variables that can be copied from it.
+    pub(crate) sound: Vec<&'static Variable>,
+}
+
 pub(crate) enum MonthState {
     Done(Box<Finished>),
-    /// It has to be made again for this reason, which loses nothing.
-    Incomplete(String),
+    /// A file has some of it. Making the rest loses nothing.
+    Incomplete(Box<Shortfall>),
     /// A file of no use has the month's name.
     Blocked(Obstacle),
     Missing,
@@ -133,15 +141,16 @@ impl<'a> Inventory<'a> {
         };
         let copies = self.merged.iter().filter_map(|found| found.narrowed_to(month));
         let newest_first = copies.sorted_by_key(|copy| Reverse(copy.record.months[0].made));
-        let mut first_shortcoming = None;
+        let mut shortfalls = Vec::new();
         for found in own.into_iter().chain(newest_first) {
-            match self.shortcoming(&found.record) {
-                Some(reason) => first_shortcoming.get_or_insert(reason),
+            match self.shortfall(&found) {
+                Some(shortfall) => shortfalls.push(Box::new(shortfall)),
                 None => return MonthState::Done(Box::new(found)),
-            };
+            }
         }
+        let best = shortfalls.into_iter().min_by_key(|shortfall| Reverse(shortfall.sound.len()));
         let blocked = obstacle.map(MonthState::Blocked);
-        blocked.or(first_shortcoming.map(MonthState::Incomplete)).unwrap_or(MonthState::Missing)
+        blocked.or(best.map(MonthState::Incomplete)).unwrap_or(MonthState::Missing)
     }
 
     fn own_file(&self, month: Month) -> Result<Option<Finished>, Obstacle> {
@@ -159,30 +168,60 @@ impl<'a> Inventory<'a> {
         Ok(Some(found))
     }
 
-    /// Why a month's file is less than the plan asks for.
-    fn shortcoming(&self, record: &Record) -> Option<String> {
-        let wanted = self.plan.settings.variables.iter();
-        let lacking =
-            wanted.filter(|variable| !record.settings.variables.contains(variable)).join(", ");
-        if !lacking.is_empty() {
-            return Some(format!("its file lacks {lacking}"));
-        }
-        let recipes = self.plan.settings.recipes().unwrap_or_default();
-        let is_outdated = |recipe: &&Recipe| {
-            record
-                .months
-                .iter()
-                .any(|entry| entry.formulas.get(recipe.variable.name) != Some(&recipe.version))
+    /// `None` if a file of one month has all that the plan asks for.
+    fn shortfall(&self, found: &Finished) -> Option<Shortfall> {
+        let Settings { dataset, variables, .. } = &self.plan.settings;
+        let entry = &found.record.months[0];
+        let those = |test: &dyn Fn(&Variable) -> bool| {
+            variables.iter().copied().filter(|variable| test(variable)).collect_vec()
         };
-        let outdated =
-            recipes.into_iter().filter(is_outdated).map(|recipe| recipe.variable).join(", ");
-        if !outdated.is_empty() {
-            return Some(format!("its file has {outdated} by another version of the formula"));
-        }
-        let gaps = record.gaps();
-        (!gaps.is_empty() && !self.plan.options.allow_gaps).then(|| {
-            format!("its file has gaps, which only --allow-gaps accepts: {}", describe_hours(gaps))
+        let lacking = those(&|variable| !found.record.settings.variables.contains(&variable));
+        let outdated = those(&|variable| {
+            let version = dataset.recipe(variable).ok().map(|recipe| recipe.version);
+            entry.formulas.get(variable.name).copied() != version
+        });
+        let gapped = those(&|variable| !entry.gaps(dataset, variable).is_empty());
+        let reason = if !lacking.is_empty() {
+            format!("its file lacks {}", lacking.iter().join(", "))
+        } else if !outdated.is_empty() {
+            format!("its file has {} by another version of the formula", outdated.iter().join(", "))
+        } else if !gapped.is_empty() && !self.plan.options.allow_gaps {
+            format!(
+                "its file has gaps, which only --allow-gaps accepts: {}",
+                describe_hours(found.record.gaps())
+            )
+        } else {
+            return None;
+        };
+        // Gaps are recorded for each input, so a variable that has some cannot stay if one of its
+        // inputs is read again.
+        let read_again = dataset.attributes(&[lacking.clone(), outdated.clone()].concat());
+        let keeps_gaps = self.plan.options.allow_gaps
+            && !dataset.attributes(&gapped).iter().any(|input| read_again.contains(input));
+        let unsound = [lacking, outdated, if keeps_gaps { Vec::new() } else { gapped }].concat();
+        Some(Shortfall {
+            path: found.path.clone(),
+            reason,
+            sound: those(&|variable| !unsound.contains(&variable)),
         })
+    }
+
+    /// The variables of a month that are still to be converted.
+    pub(crate) fn to_convert(&self, month: Month) -> Vec<&'static Variable> {
+        let mut variables = self.plan.settings.variables.clone();
+        match self.month(month) {
+            MonthState::Done(_) => variables.clear(),
+            MonthState::Incomplete(shortfall) => {
+                variables.retain(|variable| !shortfall.sound.contains(variable));
+            }
+            _ => {}
+        }
+        variables
+    }
+
+    /// The attributes that those need.
+    pub(crate) fn to_read(&self, month: Month) -> Vec<Attribute> {
+        self.plan.settings.dataset.attributes(&self.to_convert(month))
     }
 
     /// Each of these months' files, if all are done.

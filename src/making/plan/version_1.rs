@@ -12,6 +12,7 @@ pub(super) fn id_of(plan: &Plan) -> String {
         None => "the whole grid".into(),
         Some(Area::Bbox(bbox)) => format!("the box {bbox}"),
         Some(Area::Country(code)) => format!("the country {code}"),
+        Some(later_kind) => later_kind.to_string(),
     };
     disk::tag(format!(
         "source: {}; variables: {}; area: {area}; complevel: {}; keep-bits: {} {}",

@@ -6,16 +6,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 
 use super::Supply;
 use crate::{
     calendar::{Month, describe_hours, describe_months},
-    catalog::Variable,
     disk::{self, Output},
     making::plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
     progress::Reporter,
-    store::{Contents, Layout, NETCDF, Reader, Record, Totals, Writer},
+    store::{Contents, NETCDF, Original, Record, Writer},
     using::verify,
 };
 
@@ -162,6 +161,19 @@ impl Join {
                 other.record.grid
             );
         }
+        for constant in
+            first.record.settings.variables.iter().filter(|variable| variable.is_constant())
+        {
+            let sum =
+                |found: &Finished| found.record.months[0].checksums.get(constant.name).copied();
+            if let Some(other) = months.iter().find(|other| sum(other) != sum(first)) {
+                bail!(
+                    "{} and {} have different {constant}, so the archive has changed; move the older away, and make its months again",
+                    first.path.display(),
+                    other.path.display()
+                );
+            }
+        }
         let entries = months.iter().flat_map(|found| found.record.months.clone()).collect();
         let sources = months.iter().map(|found| found.path.clone()).collect();
         let month_files = months
@@ -238,15 +250,18 @@ impl Join {
                     format_args!("merging {}", disk::name_of(&self.target)),
                     record.months.len(),
                 );
-                let mut totals =
-                    vec![Vec::with_capacity(hours.len()); record.settings.variables.len()];
+                let mut first_step = 0;
                 let by_source = self.sources.iter().zip(&record.months).chunk_by(|(path, _)| *path);
                 for (path, entries) in &by_source {
-                    let months = entries.map(|(_, entry)| entry.month).collect_vec();
-                    copy_months(path, &months, &record.settings.variables, writer, &mut totals)?;
-                    meter.advance(months.len());
+                    let contents = Contents::read(path)?;
+                    let original = Original::open(&contents, &record.settings.variables)?;
+                    for (_, entry) in entries {
+                        original.copy_month(entry.month, writer, first_step)?;
+                        first_step += entry.month.hour_count();
+                        meter.advance(1);
+                    }
                 }
-                Ok((record.clone(), totals))
+                Ok(record.clone())
             },
         )?;
         draft.commit()?;
@@ -262,43 +277,6 @@ impl Join {
         }
         Ok(())
     }
-}
-
-/// Appends months of one file. `totals` grows with the output, and so tells where it ends.
-fn copy_months(
-    path: &Path,
-    months: &[Month],
-    variables: &[&Variable],
-    writer: &Writer<'_>,
-    totals: &mut [Vec<Totals>],
-) -> Result<()> {
-    let contents = Contents::read(path)?;
-    let readers: Vec<_> =
-        variables.iter().map(|variable| Reader::open(&contents, variable)).try_collect()?;
-    let is_as_written = contents.is_uncut()
-        && contents.other_units.is_empty()
-        && readers.iter().all(Reader::is_as_written);
-    ensure!(
-        is_as_written,
-        "another tool has changed the axes, chunks, filters, packing or units of {}; move it away, and make its months again",
-        path.display()
-    );
-    let recorded: Vec<_> = readers.iter().map(Reader::totals_or_recount).try_collect()?;
-    let layout = Layout::of(&contents.grid);
-    let tiles = layout.tiles(&contents.grid.whole());
-    for month in months {
-        let (from, to) =
-            (contents.hours.partition_point(|&hour| hour < month.first_hour()), totals[0].len());
-        let layers = (0..month.hour_count()).step_by(layout.hours);
-        for (step, tile, (index, reader)) in iproduct!(layers, &tiles, readers.iter().enumerate()) {
-            let stored = reader.stored_chunk([from + step, tile.y.start, tile.x.start])?;
-            writer.write_chunk(index, [to + step, tile.y.start, tile.x.start], &stored)?;
-        }
-        for (totals, recorded) in totals.iter_mut().zip(&recorded) {
-            totals.extend(&recorded[from..][..month.hour_count()]);
-        }
-    }
-    Ok(())
 }
 
 fn verify_output(path: &Path, reporter: &Reporter) -> Result<()> {
@@ -320,6 +298,7 @@ fn clean_up(dir: &WorkDir, plan: &Plan, join: &Join, reporter: &Reporter) -> Res
     let supply = Supply::new(dir, plan, reporter);
     let dataset = plan.settings.dataset;
     let target = join.target.canonicalize()?;
+    supply.clean_up_shared(&Inventory::scan(dir, plan))?;
     for (source, entry) in join.sources.iter().zip(&join.record.months) {
         supply.clean_up(entry.month)?;
         let is_target = source.canonicalize().is_ok_and(|source| source == target);

@@ -8,43 +8,45 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use itertools::{Itertools, iproduct};
+use url::Url;
 
 use crate::{
     calendar::Month,
-    catalog::Attribute,
+    catalog::{Attribute, Encoding},
     disk::{self, Draft},
     making::{
         bz2,
         convert::Input,
-        fetch::{Cache, Cached, Downloader, Flaw, Source, Wanted},
-        plan::{Plan, WorkDir},
+        fetch::{Cache, Cached, Downloader, Flaw, Inspect, NotFound, Source, Wanted},
+        plan::{Inventory, Plan, WorkDir},
         sniff::Content,
     },
     progress::Reporter,
 };
 
-/// Catches a reply that ended early without a length to show it, before it gets its final name.
-fn inspect_download(file: &File) -> Result<(), Flaw> {
+/// Catches a reply that is not the file, or that ended early without a length to show it, before
+/// it gets its final name.
+fn inspect_as(file: &File, expected: Content, otherwise: &'static str) -> Result<(), Flaw> {
     let [head, tail] = disk::ends_of(file, 16 << 10).map_err(|_| Flaw::CutShort)?;
     match Content::of(&head) {
         Content::Html => Err(Flaw::NotData("an HTML page")),
-        Content::Bzip2 if bz2::ends_a_stream(&tail) => Ok(()),
-        Content::Bzip2 | Content::Empty => Err(Flaw::CutShort),
-        _ => Err(Flaw::NotData("something other than bzip2")),
+        Content::Empty => Err(Flaw::CutShort),
+        found if found != expected => Err(Flaw::NotData(otherwise)),
+        Content::Bzip2 if !bz2::ends_a_stream(&tail) => Err(Flaw::CutShort),
+        _ => Ok(()),
     }
 }
 
-/// A mirror's file: flat or in the attribute's folder, and unpacked if that is there.
-fn find_in(mirror: &Path, attribute: Attribute, month: Month) -> Result<PathBuf> {
-    let served = attribute.served_name(month);
-    let own_folder = attribute.own_folder();
-    let places = iproduct!(
-        [attribute.file_name(month), served.clone()],
-        [mirror.join(&own_folder), mirror.into()]
-    );
-    places.map(|(name, folder)| folder.join(name)).find(|path| path.is_file()).with_context(|| {
-        format!("{served} is not in {} or its folder {own_folder}, packed or unpacked; add the file, or check --source", mirror.display())
-    })
+fn inspection(attribute: Attribute) -> Inspect {
+    match attribute.encoding {
+        _ if attribute.is_packed => {
+            |file| inspect_as(file, Content::Bzip2, "something other than bzip2")
+        }
+        Encoding::Grib1(_) => |file| inspect_as(file, Content::Grib, "something other than GRIB"),
+        Encoding::NetCdf(_) => {
+            |file| inspect_as(file, Content::NetCdf, "something other than NetCDF")
+        }
+    }
 }
 
 /// An unpacked file that `--keep-grib` is writing.
@@ -56,7 +58,7 @@ pub(super) struct Kept {
 
 pub(super) struct Supply<'a> {
     plan: &'a Plan,
-    downloader: Downloader,
+    pub(super) downloader: Downloader,
     unpacked: Cache,
 }
 
@@ -69,8 +71,7 @@ impl<'a> Supply<'a> {
             reporter: reporter.clone(),
         };
         let downloads = cache(plan.options.download_dir.clone().unwrap_or_else(|| dir.downloads()));
-        let downloader = Downloader::new(downloads);
-        Self { plan, downloader, unpacked: cache(dir.unpacked()) }
+        Self { plan, downloader: Downloader::new(downloads), unpacked: cache(dir.unpacked()) }
     }
 
     fn download_path(&self, attribute: Attribute, month: Month) -> PathBuf {
@@ -85,42 +86,83 @@ impl<'a> Supply<'a> {
         matches!(self.unpacked.open(&self.unpacked_path(attribute, month)), Cached::Ours(_))
     }
 
-    /// Does something with what the downloader needs to know of a file.
-    fn with_wanted<T>(
+    /// A mirror's file, unpacked if that is there.
+    pub(super) fn find_in(
         &self,
+        mirror: &Path,
         attribute: Attribute,
         month: Month,
-        action: impl FnOnce(&Wanted<'_>) -> T,
-    ) -> T {
-        let relative = format!("{}/{}", attribute.own_folder(), attribute.served_name(month));
-        let urls = self
-            .plan
-            .servers()
-            .iter()
-            .filter_map(|server| server.join(&relative).ok())
-            .collect_vec();
-        action(&Wanted {
-            urls: &urls,
-            path: &self.download_path(attribute, month),
-            inspect: inspect_download,
+    ) -> Result<PathBuf> {
+        let served = attribute.served_name(month);
+        let folders = self.plan.settings.dataset.folders_in(&mirror.to_string_lossy(), &attribute);
+        let places = iproduct!([attribute.file_name(month), served.clone()], &folders);
+        places.map(|(name, folder)| mirror.join(folder).join(name)).find(|path| path.is_file()).with_context(|| {
+            let folders = folders.iter().filter(|folder| !folder.is_empty()).join(" or ");
+            format!("{served} is not in {} or its folder {folders}, packed or unpacked; add the file, or check --source", mirror.display())
         })
     }
 
-    fn has_changed(&self, attribute: Attribute, month: Month) -> bool {
-        self.with_wanted(attribute, month, |wanted| self.downloader.has_changed(wanted))
+    /// Does `action` with a file's URLs on the plan's servers. If the file is not in the likeliest
+    /// folder, the servers are asked about the others.
+    pub(super) fn on_server<T>(
+        &self,
+        attribute: Attribute,
+        month: Month,
+        action: impl Fn(&[Url]) -> Result<T>,
+    ) -> Result<T> {
+        let urls_at = |rank: usize| -> Vec<Url> {
+            let url_on = |server: &Url| {
+                let folders = self.plan.settings.dataset.folders_in(server.path(), &attribute);
+                server
+                    .join(&format!("./{}{}", folders.get(rank)?, attribute.served_name(month)))
+                    .ok()
+            };
+            self.plan.servers().iter().filter_map(url_on).collect()
+        };
+        match action(&urls_at(0)) {
+            Err(error) if error.is::<NotFound>() => {
+                let mut others = (1..).map(urls_at).take_while(|urls| !urls.is_empty());
+                others
+                    .find(|urls| self.downloader.has(urls))
+                    .map_or(Err(error), |urls| action(&urls))
+            }
+            result => result,
+        }
     }
 
-    /// Opens every attribute at once. The cached files of `replace` are not used.
-    pub(super) fn open(&self, month: Month, replace: Option<Attribute>) -> Result<Vec<Input>> {
-        thread::scope(|scope| {
-            let start = |attribute| {
-                scope.spawn(move || self.open_one(attribute, month, replace == Some(attribute)))
-            };
-            let threads = self.plan.settings.attributes().into_iter().map(start).collect_vec();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().map_err(|_| anyhow!("a download crashed"))?)
+    /// Whether the server now gives a downloaded file another size.
+    fn has_changed(&self, attribute: Attribute, month: Month) -> bool {
+        self.download_path(attribute, month).metadata().is_ok_and(|downloaded| {
+            let size = self.on_server(attribute, month, |urls| self.downloader.size(urls));
+            size.ok().flatten().is_some_and(|size| size != downloaded.len())
+        })
+    }
+
+    /// Opens these attributes at once. The cached files of `replace` are not used.
+    pub(super) fn open(
+        &self,
+        month: Month,
+        attributes: &[Attribute],
+        replace: Option<Attribute>,
+    ) -> Result<Vec<Input>> {
+        // Attributes that share a file go one after another, so that it is fetched once.
+        let by_file =
+            attributes.iter().copied().into_group_map_by(|attribute| attribute.served_name(month));
+        let open_all = |attributes: &[Attribute]| -> Result<Vec<Input>> {
+            let replaced_first =
+                attributes.iter().copied().sorted_by_key(|&attribute| replace != Some(attribute));
+            replaced_first
+                .map(|attribute| self.open_one(attribute, month, replace == Some(attribute)))
                 .collect()
+        };
+        thread::scope(|scope| {
+            let groups = by_file.values().sorted_by_key(|attributes| attributes[0].name);
+            let threads =
+                groups.map(|attributes| scope.spawn(|| open_all(attributes))).collect_vec();
+            let opened = threads
+                .into_iter()
+                .map(|thread| thread.join().map_err(|_| anyhow!("a download crashed"))?);
+            opened.flatten_ok().collect()
         })
     }
 
@@ -133,11 +175,19 @@ impl<'a> Supply<'a> {
             self.unpacked.remove_if_ours(&unpacked)?;
         }
         if let Source::Folder(folder) = &self.plan.options.source {
-            return Input::open(attribute, find_in(folder, attribute, month)?);
+            return Input::open(attribute, self.find_in(folder, attribute, month)?);
         }
-        let file =
-            self.with_wanted(attribute, month, |wanted| self.downloader.open(wanted, replace))?;
-        Ok(Input::from_file(attribute, &self.download_path(attribute, month), file))
+        let path = &self.download_path(attribute, month);
+        let file = self.on_server(attribute, month, |urls| {
+            let wanted = Wanted {
+                urls,
+                path,
+                inspect: inspection(attribute),
+                is_shared: attribute.is_shared(),
+            };
+            self.downloader.open(&wanted, replace)
+        })?;
+        Ok(Input::from_file(attribute, path, file))
     }
 
     /// Whether there is another copy to try when this attribute's file is damaged.
@@ -150,20 +200,24 @@ impl<'a> Supply<'a> {
         self.is_unpacked(attribute, month) || self.has_changed(attribute, month)
     }
 
-    /// Fetches again those of a month's downloads that have changed on the server.
-    pub(super) fn refresh(&self, month: Month) -> Result<()> {
-        let attributes = self.plan.settings.attributes().into_iter();
-        let mut changed = attributes.filter(|&attribute| self.has_changed(attribute, month));
-        changed.try_for_each(|attribute| self.open_one(attribute, month, true).map(drop))
+    /// Fetches again those of these downloads that have changed on the server.
+    pub(super) fn refresh(&self, month: Month, attributes: &[Attribute]) -> Result<()> {
+        let mut changed =
+            attributes.iter().filter(|&&attribute| self.has_changed(attribute, month));
+        changed.try_for_each(|&attribute| self.open_one(attribute, month, true).map(drop))
     }
 
-    /// With `--keep-grib`, has each packed input write its unpacked bytes to a draft.
+    /// With `--keep-grib`, has each packed GRIB file write its unpacked bytes to a draft.
     pub(super) fn start_keeping(&self, month: Month, inputs: &mut [Input]) -> Result<Vec<Kept>> {
         let mut kept = Vec::new();
         let mut least_bytes = 0;
-        let is_packed =
-            |input: &&mut Input| input.path().extension().is_some_and(|suffix| suffix == "bz2");
-        for input in inputs.iter_mut().filter(|_| self.plan.options.keep_grib).filter(is_packed) {
+        let is_packed_grib = |input: &&mut Input| {
+            matches!(input.attribute().encoding, Encoding::Grib1(_))
+                && input.path().extension().is_some_and(|suffix| suffix == "bz2")
+        };
+        for input in
+            inputs.iter_mut().filter(|_| self.plan.options.keep_grib).filter(is_packed_grib)
+        {
             let path = self.unpacked_path(input.attribute(), month);
             if matches!(self.unpacked.open(&path), Cached::Unrecorded(_)) {
                 self.unpacked.reporter.note(format_args!(
@@ -202,18 +256,33 @@ impl<'a> Supply<'a> {
         protected.any(|protected| resolved(folder).starts_with(resolved(protected)))
     }
 
-    /// Removes what this work directory fetched or unpacked for a month.
-    pub(super) fn clean_up(&self, month: Month) -> Result<()> {
-        for attribute in self.plan.settings.attributes() {
-            for (cache, path) in [
-                (&self.downloader.cache, self.download_path(attribute, month)),
-                (&self.unpacked, self.unpacked_path(attribute, month)),
-            ] {
-                if !self.is_protected(&cache.folder) {
-                    cache.remove_if_ours(&path)?;
-                }
+    fn remove(&self, attribute: Attribute, month: Month) -> Result<()> {
+        for (cache, path) in [
+            (&self.downloader.cache, self.download_path(attribute, month)),
+            (&self.unpacked, self.unpacked_path(attribute, month)),
+        ] {
+            if !self.is_protected(&cache.folder) {
+                cache.remove_if_ours(&path)?;
             }
         }
         Ok(())
+    }
+
+    /// Removes what this work directory fetched or unpacked for one month alone.
+    pub(super) fn clean_up(&self, month: Month) -> Result<()> {
+        let mut own =
+            self.plan.settings.attributes().into_iter().filter(|attribute| !attribute.is_shared());
+        own.try_for_each(|attribute| self.remove(attribute, month))
+    }
+
+    /// Removes the files that serve every month, once no month needs them.
+    pub(super) fn clean_up_shared(&self, inventory: &Inventory<'_>) -> Result<()> {
+        let months = self.plan.months();
+        let shared =
+            self.plan.settings.attributes().into_iter().filter(Attribute::is_shared).collect_vec();
+        if shared.is_empty() || inventory.all_done(&months).is_none() {
+            return Ok(());
+        }
+        shared.into_iter().try_for_each(|attribute| self.remove(attribute, months[0]))
     }
 }

@@ -1,11 +1,11 @@
 //! Rough sizes and costs of a plan, on the real archive's grid.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use indicatif::DecimalBytes;
 
 use super::{JobOptions, STAGING, snellius_partition};
-use crate::making::plan::Plan;
+use crate::making::plan::{Inventory, Plan};
 
 /// How much larger a file is once unpacked.
 const UNPACKED_BYTES_A_BYTE: f64 = 1.5;
@@ -14,6 +14,8 @@ const STORED_BYTES_A_VALUE: f64 = 1.7;
 const CPU_SECONDS_A_BYTE: f64 = 60e-9;
 /// For one task. The real server's speed has not been measured.
 const DOWNLOAD_BYTES_A_SECOND: f64 = 50e6;
+/// For the chunks that a growing month copies.
+const COPY_BYTES_A_SECOND: f64 = 500e6;
 const START_SECONDS_A_JOB: f64 = 10.0;
 
 pub(crate) struct Estimate {
@@ -25,19 +27,42 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
-    pub(crate) fn of(plan: &Plan, job: &JobOptions) -> Self {
+    /// Of the work that is left. `sizes` has the real sizes of some files, by name.
+    pub(crate) fn of(
+        plan: &Plan,
+        inventory: &Inventory<'_>,
+        job: &JobOptions,
+        sizes: &HashMap<String, u64>,
+    ) -> Self {
         let settings = &plan.settings;
-        let months = plan.months();
         let grid = &settings.dataset.grid;
-        let hours: usize = months.iter().map(|month| month.hour_count()).sum();
         let window = settings.area.as_ref().and_then(|area| area.window(grid).ok());
         let cells = window.map_or(grid.cells(), |(window, _)| window.cells());
-        let bytes_an_hour: u64 =
-            settings.attributes().iter().map(|attribute| attribute.bytes_an_hour).sum();
-        let input_bytes = (bytes_an_hour * hours as u64) as f64;
+        let bytes_a_map =
+            cells as f64 * if settings.complevel == 0 { 4.0 } else { STORED_BYTES_A_VALUE };
+        let mut files = HashMap::new();
+        let mut months = Vec::new();
+        let mut output_bytes = 0.0;
+        let mut copied_bytes = 0.0;
+        for month in plan.months() {
+            let fresh = inventory.to_convert(month);
+            for attribute in settings.dataset.attributes(&fresh) {
+                let name = attribute.served_name(month);
+                let usual = attribute.served_bytes
+                    * if attribute.is_shared() { 1 } else { month.hour_count() as u64 };
+                files.insert(name.clone(), sizes.get(&name).copied().unwrap_or(usual));
+            }
+            for variable in &settings.variables {
+                let bytes = variable.steps(month.hour_count()) as f64 * bytes_a_map;
+                output_bytes += bytes;
+                if !fresh.is_empty() && !fresh.contains(variable) {
+                    copied_bytes += bytes;
+                }
+            }
+            months.extend((!fresh.is_empty()).then_some(month));
+        }
+        let input_bytes = files.values().sum::<u64>() as f64;
         let download_bytes = if plan.servers().is_empty() { 0.0 } else { input_bytes };
-        let bytes_a_value = if settings.complevel == 0 { 4.0 } else { STORED_BYTES_A_VALUE };
-        let output_bytes = (cells * hours * settings.variables.len()) as f64 * bytes_a_value;
 
         let mut stage_bytes = download_bytes
             + if plan.options.keep_grib { input_bytes * UNPACKED_BYTES_A_BYTE } else { 0.0 };
@@ -50,6 +75,7 @@ impl Estimate {
         let download_rate =
             if job.download_partition.is_some() { STAGING.sbu_an_hour } else { rate };
         let seconds = input_bytes * CPU_SECONDS_A_BYTE / job.cpus() as f64
+            + copied_bytes / COPY_BYTES_A_SECOND
             + START_SECONDS_A_JOB * months.len() as f64;
         Self {
             download_bytes,

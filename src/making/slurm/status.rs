@@ -176,8 +176,8 @@ impl Evidence<'_> {
                 let standing = Standing { reason, ..Standing::new(state) };
                 (MonthStatus { blocked: true, ..status(standing) }, Some(obstacle))
             }
-            MonthState::Incomplete(reason) if standing.state == State::NotStarted => {
-                (status(Standing { reason: Some(reason), ..standing }), None)
+            MonthState::Incomplete(shortfall) if standing.state == State::NotStarted => {
+                (status(Standing { reason: Some(shortfall.reason), ..standing }), None)
             }
             _ => (status(standing), None),
         }

@@ -77,7 +77,7 @@ pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
     let start = file.metadata()?.len() - data_bytes;
     draft.flushing(&path, start + data_bytes, || {
         variables.iter().enumerate().try_for_each(|(channel, variable)| {
-            tensor.for_each_slab(variable, |first, values| {
+            tensor.for_each_slab(variable, true, |first, values| {
                 draft.keep_alive()?;
                 let mut maps = bytemuck::cast_slice(values).chunks(map_bytes).enumerate();
                 let offset = |hour: usize| {

@@ -18,7 +18,10 @@ use super::{Tensor, check_attributes, check_files};
 use crate::{
     catalog::Variable,
     disk::{self, Draft, Kind},
-    store::{COORDINATES, GRID_MAPPING, Text, describe_grid_mapping},
+    store::{
+        COORDINATES, GRID_MAPPING, TIME_BOUNDS, Text, describe_grid_mapping, dimensions_of,
+        time_bounds,
+    },
 };
 
 const MOST_CHUNK_SIDE: usize = 256;
@@ -37,7 +40,7 @@ fn recognise(folder: &Path) -> Result<bool> {
             let metadata = disk::read_json::<Value>(&folder.join(name).join("zarr.json"));
             metadata.is_some_and(|array| array["attributes"]["grid_mapping"] == GRID_MAPPING)
         };
-        name == GRID_MAPPING
+        [GRID_MAPPING, TIME_BOUNDS.0].contains(&name)
             || COORDINATES.iter().any(|(coordinate, ..)| *coordinate == name)
             || (Variable::find(name).is_some() && is_described())
     };
@@ -103,10 +106,23 @@ impl Group {
             (vec![rows, columns], coordinates.latitude.into_iter().collect()),
             (vec![rows, columns], coordinates.longitude.into_iter().collect()),
         ];
-        for ((name, dimensions, text), (shape, values)) in COORDINATES.into_iter().zip(values) {
+        let mut coordinates = COORDINATES
+            .map(|(name, dimensions, text)| (name, dimensions, text_attributes(text)))
+            .into_iter()
+            .zip(values)
+            .collect_vec();
+        let (bounds_name, ends) = TIME_BOUNDS;
+        let bounds_dimensions = ["time", ends];
+        if let Some(bounds) = time_bounds(&tensor.series.variables, &tensor.series.hours) {
+            let ((_, _, of_time), _) = &mut coordinates[0];
+            of_time.insert("bounds".into(), json!(bounds_name));
+            coordinates
+                .push(((bounds_name, &bounds_dimensions, Map::new()), (vec![hours, 2], bounds)));
+        }
+        for ((name, dimensions, attributes), (shape, values)) in coordinates {
             let mut builder =
                 ArrayBuilder::new(extents(&shape), extents(&shape), data_type::float64(), f64::NAN);
-            let array = self.add(name, dimensions, text_attributes(text), &mut builder)?;
+            let array = self.add(name, dimensions, attributes, &mut builder)?;
             array.store_array_subset(&array.subset_all(), values)?;
         }
         let (text, numbers) = describe_grid_mapping(&tensor.series.grid);
@@ -136,25 +152,27 @@ pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
     )?);
 
     for variable in &tensor.series.variables {
+        let own_axes = |lens: &[usize]| extents(&lens[usize::from(variable.is_constant())..]);
+        let hours = variable.steps(hours);
         let mut builder =
-            ArrayBuilder::new(extents(&shape), extents(&shard), data_type::float32(), f32::NAN);
-        builder.subchunk_shape(extents(&chunk)).bytes_to_bytes_codecs(vec![blosc.clone()]);
+            ArrayBuilder::new(own_axes(&shape), own_axes(&shard), data_type::float32(), f32::NAN);
+        builder.subchunk_shape(own_axes(&chunk)).bytes_to_bytes_codecs(vec![blosc.clone()]);
         let array = group.add(
             variable.name,
-            &["time", "y", "x"],
+            dimensions_of(variable),
             tensor.variable_attributes(variable),
             &mut builder,
         )?;
         let mut pending = Vec::new();
         let mut written = 0;
-        tensor.for_each_slab(variable, |_, values| {
+        tensor.for_each_slab(variable, false, |_, values| {
             for map in values.chunks(rows * columns) {
                 pending.extend_from_slice(map);
                 let end = written + pending.len() / map.len();
                 if end == hours || end - written == shard[0] {
                     let subset = ArraySubset::new_with_start_end_exc(
-                        extents(&[written, 0, 0]),
-                        extents(&[end, rows, columns]),
+                        own_axes(&[written, 0, 0]),
+                        own_axes(&[end, rows, columns]),
                     )?;
                     array.store_array_subset(&subset, pending.as_slice())?;
                     draft.keep_alive()?;

@@ -70,7 +70,7 @@ pub(super) fn cells(sites: &[Placed]) -> Result<Vec<u8>> {
     let mut rows = csv::Writer::from_writer(Vec::new());
     rows.write_record(CELL_COLUMNS)?;
     for placed in sites {
-        let Placed { site, y, x, centre } = placed;
+        let Placed { site, y, x, centre, .. } = placed;
         let rounded = [
             format!("{:.5}", centre.lat),
             format!("{:.5}", centre.lon),

@@ -27,6 +27,15 @@ use crate::{
 pub(super) const KIND: Kind =
     Kind::file("an EPW file", |path| is_marked(path, b"LOCATION,", "with rea6."));
 
+/// What an EPW file uses if the files have it.
+static WELCOME: [&Variable; 5] = [
+    &catalog::PRECIP,
+    &catalog::SNOWFALL,
+    &catalog::SNOW_DEPTH,
+    &catalog::ALBEDO,
+    &catalog::LW_DOWN,
+];
+
 fn calendar_year(year: i32) -> Result<RangeInclusive<Hour>> {
     Ok(parse_period(&year.to_string())?)
 }
@@ -38,6 +47,7 @@ pub(crate) fn widen_to_years(selection: &mut Selection, reporter: &Reporter) -> 
         selection.variables.as_ref().is_none_or(|chosen| catalog::are_same(chosen, &needed));
     ensure!(agrees, "an EPW file has a fixed set of variables; leave out --variables");
     selection.variables = Some(needed);
+    selection.if_held = WELCOME.to_vec();
     if selection.from.or(selection.to).is_some() {
         reporter.note("an EPW file holds a whole year, so --from and --to only choose the years");
     }
@@ -99,6 +109,11 @@ struct Row {
     wind_direction: f64,
     wind_speed: f64,
     cloud_tenths: f64,
+    /// The rest are NaN if the files lack them.
+    infrared: f64,
+    rain: f64,
+    snow_metres: f64,
+    albedo: f64,
 }
 
 impl Row {
@@ -107,6 +122,7 @@ impl Row {
         self.temperature = lift.temperature();
         self.dew_point = lift.dew_point(self.dew_point);
         self.pressure = lift.pressure(self.pressure);
+        self.infrared = lift.infrared(self.infrared);
     }
 
     fn write(&self, text: &mut String) -> std::fmt::Result {
@@ -119,7 +135,11 @@ impl Row {
             start.day(),
             start.hour() + 1
         )?;
-        let infrared = air::sky_infrared(self.temperature, self.dew_point, self.cloud_tenths);
+        let infrared = if self.infrared.is_nan() {
+            air::sky_infrared(self.temperature, self.dew_point, self.cloud_tenths)
+        } else {
+            self.infrared
+        };
         // Each with its decimals, and the data dictionary's code for a missing value.
         for (value, decimals, missing) in [
             (self.temperature, 1, "99.9"),
@@ -137,6 +157,14 @@ impl Row {
             (self.wind_speed, 1, "999"),
             (self.cloud_tenths, 0, "99"),
             (self.cloud_tenths, 0, "99"),
+            // From visibility to aerosols.
+            (f64::NAN, 0, "9999,99999,9,999999999,999,0.999"),
+            (100.0 * self.snow_metres, 1, "999"),
+            // Days since the last snowfall.
+            (f64::NAN, 0, "99"),
+            (self.albedo, 3, "999"),
+            (self.rain, 2, "999"),
+            (if self.rain.is_nan() { f64::NAN } else { 1.0 }, 0, "99"),
         ] {
             if value.is_nan() {
                 write!(text, ",{missing}")?;
@@ -144,8 +172,7 @@ impl Row {
                 write!(text, ",{}", decimal(value, decimals))?;
             }
         }
-        // Visibility to precipitation, none of which rea6 has.
-        text.write_str(",9999,99999,9,999999999,999,0.999,999,99,999,999,99\n")
+        text.write_char('\n')
     }
 }
 
@@ -203,6 +230,8 @@ impl Weather<'_> {
             self.column(&catalog::WD_10M)?,
             self.column(&catalog::CLCT)?,
         ];
+        let [precipitation, snowfall, snow_depth, albedo, infrared] =
+            WELCOME.map(|variable| self.column(variable).ok());
         let cell = self.site.centre.direction();
         let with_sun = |hour| {
             let sun = Sun::at(hour);
@@ -226,7 +255,14 @@ impl Weather<'_> {
                     f64::from(f32::midpoint(column.values[before], column.values[step]))
                 }
             };
+            let frozen = snowfall.map_or(0.0, at_end);
             Ok(Row {
+                infrared: infrared.map_or(f64::NAN, over_hour),
+                // `max` would turn a gap into a dry hour.
+                rain: precipitation
+                    .map_or(f64::NAN, |all| (at_end(all) - frozen).clamp(0.0, f64::INFINITY)),
+                snow_metres: snow_depth.map_or(f64::NAN, at_end),
+                albedo: albedo.map_or(f64::NAN, at_end),
                 start: Hour(start.0 + self.utc_offset).time(),
                 temperature: at_end(t),
                 dew_point: at_end(dew),
@@ -242,13 +278,28 @@ impl Weather<'_> {
                 cloud_tenths: (at_end(cloud) / 10.0).clamp(0.0, 10.0).round_ties_even(),
             })
         };
-        self.instants()?.map(with_sun).tuple_windows().map(row).collect()
+        let mut rows: Vec<Row> =
+            self.instants()?.map(with_sun).tuple_windows().map(row).collect::<Result<_>>()?;
+        // The dark has no albedo, and readers would multiply the code for that by the light of dusk.
+        let mut last_seen =
+            rows.iter().map(|row| row.albedo).find(|albedo| !albedo.is_nan()).unwrap_or(f64::NAN);
+        for row in &mut rows {
+            last_seen = if row.albedo.is_nan() { last_seen } else { row.albedo };
+            row.albedo = last_seen;
+        }
+        Ok(rows)
     }
 
     /// Brings the rows to the site's elevation, if it has one. Returns the elevation that they
     /// then have, and a sentence on it.
     fn settle_elevation(&self, rows: &mut [Row]) -> Result<(f64, String)> {
-        let cell = air::standard_height(mean(rows.iter().map(|row| row.pressure))).round();
+        let implied = || air::standard_height(mean(rows.iter().map(|row| row.pressure))).round();
+        let cell = self.site.cell_height.unwrap_or_else(implied);
+        let origin = if self.site.cell_height.is_some() {
+            "the model's terrain"
+        } else {
+            "the mean pressure"
+        };
         ensure!(
             !cell.is_nan(),
             "{:?} has no pressure in {}; choose another year",
@@ -256,7 +307,7 @@ impl Weather<'_> {
             self.year
         );
         let Some(site) = self.site.site.elevation else {
-            return Ok((cell, "Elevation is the cell's (from the mean pressure).".into()));
+            return Ok((cell, format!("Elevation is the cell's (from {origin}).")));
         };
         for row in rows {
             row.lift(site - cell);
@@ -265,7 +316,7 @@ impl Weather<'_> {
         Ok((
             site,
             format!(
-                "Temperature and pressure are moved from the cell's {from} m (from the mean pressure) to the site's elevation at 6.5 K/km and equal relative humidity."
+                "Temperature and pressure are moved from the cell's {from} m (from {origin}) to the site's elevation at 6.5 K/km and equal relative humidity."
             ),
         ))
     }
@@ -285,13 +336,18 @@ impl Weather<'_> {
         let (elevation, about_elevation) = self.settle_elevation(&mut rows)?;
         let months = rows.chunk_by(|a, b| a.start.month() == b.start.month());
         let monthly = months.map(|rows| mean(rows.iter().map(|row| row.temperature))).collect_vec();
-        let Placed { site, y, x, centre } = self.site;
+        let Placed { site, y, x, centre, .. } = self.site;
         let Self { year, utc_offset, .. } = *self;
         let dataset = self.series.dataset;
         let radiation = if self.column(&catalog::GHI)?.variable.timing.covers_a_period() {
             "the model's mean over the hour"
         } else {
             "the mean of the instants at both ends of the hour"
+        };
+        let infrared = if self.column(&catalog::LW_DOWN).is_ok() {
+            "is the model's"
+        } else {
+            "follows Clark and Allen"
         };
         let new_year = rows[0].start.date();
         let mut text = [
@@ -303,7 +359,7 @@ impl Weather<'_> {
             format!("COMMENTS 1,Reanalysis of {year} at cell y {y} x {x} ({:.4} {:.4}) from {}. {}", centre.lat, centre.lon, header_text(&self.series.sources().join(" and ")), dataset.attribution().replace(',', "")),
             format!(
                 "COMMENTS 2,Local standard time is UTC{utc_offset:+}. Radiation is {radiation}. \
-                 Opaque sky cover is set to total sky cover. Infrared follows Clark and Allen; ground temperatures follow \
+                 Opaque sky cover is set to total sky cover. Infrared {infrared}; ground temperatures follow \
                  Kusuda and Achenbach. {about_elevation} {}", self.filled_hours()?
             ),
             format!("DATA PERIODS,1,1,Data,{}, 1/ 1,12/31\n", new_year.format("%A")),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::{Placed, Table, header_text, table::Group};
@@ -22,7 +22,7 @@ fn header(
     code: &str,
     source: &str,
 ) -> String {
-    let Placed { site, y, x, centre } = placed;
+    let Placed { site, y, x, centre, cell_height } = placed;
     let meta = format!(
         "Data type=reanalysis|Observed=no|Variable={}|Cell=y {y} x {x}|Cell centre={:.4} {:.4}|Archive={source}|Attribution={}{}",
         header_text(variable.long_name),
@@ -39,7 +39,7 @@ fn header(
         ("Name", placed.header_label()),
         ("Lat", site.place.lat.to_string()),
         ("Lon", site.place.lon.to_string()),
-        ("Alt", "NA".into()),
+        ("Alt", cell_height.map_or("NA".into(), |metres| format!("{:.0}", metres.round() + 0.0))),
         ("Source", dataset.name.into()),
         ("Link", dataset.credit.link.into()),
         ("Vbl", code.into()),
@@ -55,13 +55,25 @@ pub(super) fn write(
     table: &Table<'_>,
     save: impl Fn(&str, &str) -> Result<()> + Sync,
 ) -> Result<()> {
-    if table.sites.iter().any(|placed| placed.site.elevation.is_some()) {
-        table
-            .series
-            .reporter
-            .note("the values are for the cells' heights, which are not known, so Alt is NA");
-    }
     let series = table.series;
+    if let Some(placed) = table.sites.iter().find(|placed| placed.site.elevation.is_some()) {
+        let alt = if placed.cell_height.is_some() {
+            "Alt gives those"
+        } else {
+            "without HSURF, Alt is NA"
+        };
+        series
+            .reporter
+            .note(format_args!("the values are for the cells' heights, not the sites'; {alt}"));
+    }
+    let (constants, hourly): (Vec<&Variable>, Vec<_>) =
+        series.variables.iter().partition(|variable| variable.is_constant());
+    ensure!(!hourly.is_empty(), "SEF holds series, and {} never changes; write CSV", constants[0]);
+    if !constants.is_empty() {
+        series
+            .reporter
+            .note(format_args!("constants get no SEF file: {}", constants.iter().join(", ")));
+    }
     let stamps = series
         .hours
         .iter()
@@ -72,7 +84,9 @@ pub(super) fn write(
     let source = header_text(&series.sources().join(" and "));
     let write_group = |group: &Group<'_>| {
         for (site, columns) in group.by_site() {
-            for (variable, values) in series.variables.iter().zip(columns) {
+            for (variable, values) in
+                series.variables.iter().zip(columns).filter(|(variable, _)| !variable.is_constant())
+            {
                 let code =
                     variable.sef_code.map_or_else(|| variable.name.to_lowercase(), String::from);
                 let mut text = header(site, series.dataset, variable, &code, &source);

@@ -47,6 +47,7 @@ pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -
         frames <= MAX_FRAMES,
         "{frames} frames are over the limit of {MAX_FRAMES}; narrow the time with --from and --to"
     );
+    ensure!(!variable.is_constant(), "{variable} never changes; draw it as a .png");
     let mut totals = Totals::EMPTY;
     series.for_each_slab(variable, |_, slab| {
         totals.add(Totals::of(slab.as_slice().unwrap_or_default()));

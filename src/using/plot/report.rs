@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::{Map, Scale, canvas::Canvas, chart::Hourly, heading, period};
 use crate::{
     calendar::{Hour, describe_months},
-    catalog::{Kind, Variable},
+    catalog::{Kind, Timing, Variable},
     disk,
     progress::Reporter,
     store::{Contents, Totals},
@@ -51,7 +51,7 @@ fn span_of(file: &Contents) -> (Hour, Hour) {
     file.hours.iter().copied().minmax().into_option().unwrap_or((Hour(0), Hour(0)))
 }
 
-/// For radiation: the hours by which a mean power becomes an energy, and what that is then called.
+/// The hours by which a mean becomes a sum, and what that is then called.
 fn energy_basis(file: &Contents) -> (f32, &'static str) {
     let by_year = file.record.months.iter().counts_by(|entry| entry.month.year());
     if file.hours == file.record.hours() && by_year.values().all(|&months| months == 12) {
@@ -70,10 +70,13 @@ fn section(
 ) -> Result<String> {
     let units = variable.shown_units;
     // A sum over a gap would be a guess.
-    let is_summed = variable.is_radiation() && means.by_hour.iter().all(|mean| !mean.is_nan());
+    let is_whole = means.by_hour.iter().all(|mean| !mean.is_nan());
     let (hours, sum_name) = energy_basis(file);
-    let (factor, name, map_units) =
-        if is_summed { (hours / 1000.0, sum_name, "kWh/m²") } else { (1.0, "Mean", units) };
+    let (factor, name, map_units) = match variable.timing {
+        Timing::Sum if is_whole => (hours, sum_name, units),
+        _ if is_whole && variable.is_radiation() => (hours / 1000.0, sum_name, "kWh/m²"),
+        _ => (1.0, "Mean", units),
+    };
     let values = means.by_cell.iter().map(|mean| mean.value(variable) * factor).collect_vec();
     let suspects =
         verdict.suspects.iter().filter(|suspect| suspect.variable == variable).collect_vec();
@@ -83,6 +86,7 @@ fn section(
         period(span_of(file)),
         if marks.is_empty() { "" } else { "; rings mark suspects" }
     );
+    let subtitle = if variable.is_constant() { "Constant".into() } else { subtitle };
     let picture = map.draw(
         &values,
         &Scale::of(variable, &values, map_units),
@@ -94,6 +98,9 @@ fn section(
 
     let mut html = format!("<h2>{}</h2>\n<div class=\"figures\">", escape(&heading(variable)));
     html += &image(&picture, &format!("Map of {variable}. {subtitle}, in {map_units}."))?;
+    if variable.is_constant() {
+        return Ok(html + "</div>\n");
+    }
     let line = image(&hourly.line(units)?, &format!("The domain mean of {variable} over time"))?;
     let heat_map =
         image(&hourly.heat_map(units)?, &format!("The domain mean of {variable} by day and hour"))?;
@@ -123,7 +130,12 @@ fn verdict_table(file: &Contents, verdict: &Verdict) -> Result<String> {
         &verdict.verdicts.iter().sorted_by_key(|entry| entry.month).chunk_by(|entry| entry.month)
     {
         write!(html, "<tr><th>{month}</th>")?;
-        for entry in entries {
+        let entries = entries.collect_vec();
+        for variable in &file.variables {
+            let Some(entry) = entries.iter().find(|entry| entry.variable == *variable) else {
+                html += "<td></td>";
+                continue;
+            };
             let unusual = entry
                 .checks()
                 .into_iter()
@@ -178,7 +190,7 @@ fn provenance(file: &Contents) -> String {
             ),
         ),
         (
-            "Irradiance",
+            "Rounding",
             format!(
                 "{} negative values set to 0",
                 inputs.iter().map(|input| input.negative_values_set_to_zero).sum::<u64>()

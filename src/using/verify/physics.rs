@@ -118,9 +118,9 @@ pub(super) fn mark_frozen(variable: &Variable, keep_bits: Option<u8>, findings: 
         let uniform = totals.least == totals.most;
         let large = totals.count >= LARGE_FIELD;
         let at_rest = match variable.kind {
-            Kind::Daylight | Kind::Sunshine => totals.most <= 0.0,
+            Kind::Daylight | Kind::Sunshine | Kind::Episodic => totals.most <= 0.0,
             Kind::Saturating => uniform && !UNSATURATED.contains(&totals.most),
-            Kind::Lying => true,
+            Kind::Lying | Kind::Reflectance => true,
             Kind::Fluid | Kind::Bearing => false,
         };
         let is_too_coarse = keep_bits

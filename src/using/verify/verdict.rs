@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Suspect, Track, physics};
+use super::{Suspect, Track, physics, snow};
 use crate::{
     calendar::{Hour, Month, describe_hours},
     catalog::Variable,
@@ -112,9 +112,14 @@ impl Verdict {
                 file.record.settings.keep_bits,
                 &mut track.findings,
             );
-            let recorded = reader.totals();
-            for &month in &months {
-                let steps = steps_by_month.get(&month).map_or(&[][..], Vec::as_slice);
+            // A constant is judged once, under the first month.
+            let is_constant = track.variable.is_constant();
+            for &month in months.iter().take(track.variable.steps(months.len())) {
+                let steps = if is_constant {
+                    &[0][..]
+                } else {
+                    steps_by_month.get(&month).map_or(&[][..], Vec::as_slice)
+                };
                 let record = file.record.months.iter().find(|entry| entry.month == month);
                 let judge = Judge { file, track, steps };
                 let mut structure = judge.structure(month, record);
@@ -122,7 +127,7 @@ impl Verdict {
                     structure.fail(note.clone());
                 }
                 let totals = match record.filter(|_| uncut) {
-                    Some(record) => judge.totals(record, recorded.as_deref()),
+                    Some(record) => judge.totals(record, reader.totals.as_deref()),
                     None => Check::not_possible("the axes are not the ones that were recorded"),
                 };
                 let suspects = track
@@ -197,7 +202,9 @@ impl Judge<'_> {
         };
         check.fail_at(
             "hours missing from the time axis",
-            month.hours().filter(|hour| present.binary_search(hour).is_err()),
+            month.hours().filter(|hour| {
+                !self.track.variable.is_constant() && present.binary_search(hour).is_err()
+            }),
         );
         check.fail_at(
             "hours repeated or out of order",
@@ -259,6 +266,13 @@ impl Judge<'_> {
                 &fault.describe(variable),
                 self.hours_where(|step| findings[step].faults.contains(&fault)),
             );
+        }
+        let alignments =
+            self.steps.iter().filter_map(|&step| findings[step].alignment).collect_vec();
+        match snow::judge(&alignments) {
+            Some((true, note)) => check.notes.push(note),
+            Some((false, note)) => check.fail(note),
+            None => {}
         }
         check
     }

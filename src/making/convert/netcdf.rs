@@ -1,0 +1,219 @@
+//! Fields from a NetCDF file, whose dimensions, type, packing and time units are its own to state.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, BufRead, Read},
+    ops::Range,
+};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use ndarray::{Array3, Axis as ArrayAxis};
+
+use super::{
+    Input,
+    field::Field,
+    fields::{Feed, Fields},
+    identity::check_month,
+};
+use crate::{
+    calendar::{Hour, Month},
+    catalog::{NetCdf, Timing},
+    dataset::Dataset,
+    disk::{self, Draft, Output},
+    grid::{Axis, Grid, Point, Window},
+    making::sniff::Content,
+    store::{Foreign, InputRecord, Raster, is_disk_error},
+};
+
+/// Many times the archive's constants, which are all that it packs.
+const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+/// A twentieth of a cell. The archive's own coordinates are within 0.1 km of its grid.
+const TOLERANCE_KM: f64 = 0.3;
+
+pub(super) struct NetCdfFields {
+    input: Input,
+    raster: Raster,
+    grid: Grid,
+    is_north_first: bool,
+    /// The steps of each hour, of which there is usually one.
+    steps: BTreeMap<Hour, Vec<usize>>,
+    /// The steps that were read last, and their window.
+    block: (Range<usize>, Array3<f32>),
+    _unpacked: Option<Draft>,
+}
+
+/// Refuses anything but NetCDF. netCDF reads only files, so a packed one is unpacked to a draft.
+fn unpack(input: &mut Input, beside: &Output) -> Result<Option<Draft>> {
+    let is_packed = input.content()? == Content::Bzip2;
+    let mut bytes = input.unpacked(rayon::current_num_threads() + 2)?;
+    let start = bytes.fill_buf().map_err(|error| input.unreadable(error.into()))?;
+    if Content::of(start) != Content::NetCdf {
+        return Err(input.damaged("it is not NetCDF"));
+    }
+    if !is_packed {
+        return Ok(None);
+    }
+    let draft = Draft::new(&Output::bookkeeping(&beside.scratch_folder().join("unpacked")))?;
+    match io::copy(&mut bytes.take(MAX_UNPACKED_BYTES), &mut draft.create()?) {
+        Ok(MAX_UNPACKED_BYTES) => Err(input.damaged("it unpacks to over 2 GiB")),
+        Ok(_) => Ok(Some(draft)),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(input.damaged(error)),
+        Err(error) => Err(error).with_context(|| disk::cannot_write(beside.path())),
+    }
+}
+
+/// Refuses a file whose header does not show the attribute.
+pub(super) fn check_header(file: &Foreign<'_>, names: NetCdf, timing: Timing) -> Result<()> {
+    file.check(names.variable, timing != Timing::Constant)?;
+    let units = file.units(names.variable)?.unwrap_or_default();
+    let plain = units.to_lowercase().replace([' ', '.', '*', '^'], "");
+    ensure!(
+        plain.is_empty() || names.units.is_empty() || names.units.contains(&plain.as_str()),
+        "{} is in {units:?}, not in {}",
+        names.variable,
+        names.units.join(" or ")
+    );
+    Ok(())
+}
+
+/// The cells of `lattice` that these centres are, and whether their north row comes first.
+fn locate(centres: &[Point], raster: &Raster, lattice: &Grid) -> Result<(Grid, bool)> {
+    let Raster { rows, columns, .. } = *raster;
+    ensure!(
+        centres.len() == rows * columns,
+        "its coordinates are not those of its {columns} x {rows} cells"
+    );
+    let first = lattice.rotate(centres[0]);
+    let last = lattice.rotate(centres[centres.len() - 1]);
+    let is_north_first = rows > 1 && first.lat > last.lat;
+    let nearest_run = |axis: &Axis, start: f64, len: usize| {
+        let start = axis.position(start).round().clamp(0.0, axis.len as f64) as usize;
+        start..start + len
+    };
+    let y = nearest_run(&lattice.y, first.lat.min(last.lat), rows);
+    let grid = lattice.cut(&Window { y, x: nearest_run(&lattice.x, first.lon, columns) });
+    let expected = grid.centres();
+    for (index, &found) in centres.iter().enumerate() {
+        let (y, x) = (index / columns, index % columns);
+        let expected = expected[if is_north_first { rows - 1 - y } else { y } * columns + x];
+        ensure!(
+            found.lat.is_finite()
+                && found.lon.is_finite()
+                && found.distance_km(expected) < TOLERANCE_KM,
+            "its coordinates are not those of the archive's grid: row {y}, column {x} is at {found}, not {expected}"
+        );
+    }
+    Ok((grid, is_north_first))
+}
+
+impl NetCdfFields {
+    pub(super) fn open(
+        mut input: Input,
+        names: NetCdf,
+        dataset: &Dataset,
+        month: Month,
+        beside: &Output,
+    ) -> Result<Self> {
+        let unpacked = unpack(&mut input, beside)?;
+        let path = unpacked.as_ref().map_or(input.path(), Draft::path);
+        let file = Foreign::open(path).map_err(|error| unreadable(&input, error))?;
+        let timing = input.attribute.timing;
+        let read = || {
+            check_header(&file, names, timing)?;
+            let raster = file.raster(names.variable, timing != Timing::Constant)?;
+            let place = locate(&file.centres(names.centres)?, &raster, &dataset.grid)?;
+            let hours = raster.hours.clone().unwrap_or_else(|| vec![month.first_hour()]);
+            hours
+                .iter()
+                .try_for_each(|&hour| check_month(hour, month))
+                .map_err(anyhow::Error::msg)?;
+            anyhow::Ok((raster, place, hours.into_iter().zip(0..).into_group_map()))
+        };
+        let (raster, (grid, is_north_first), steps) = read().map_err(|error| {
+            if is_disk_error(&error) {
+                return unreadable(&input, error);
+            }
+            let cause = format!("{error:#} (the header has {})", file.header());
+            input.unfit(cause, "replace it with the archive's own file, or report it as a bug")
+        })?;
+        drop(file);
+        let steps = steps.into_iter().collect();
+        Ok(Self {
+            input,
+            raster,
+            grid,
+            is_north_first,
+            steps,
+            block: Default::default(),
+            _unpacked: unpacked,
+        })
+    }
+
+    /// A step's window, south row first.
+    fn map(&mut self, step: usize, window: &Window) -> Result<Vec<f32>> {
+        if !self.block.0.contains(&step) {
+            let hours = self.raster.block_hours();
+            let count = self.raster.hours.as_ref().map_or(1, Vec::len);
+            let steps = step / hours * hours..count.min((step / hours + 1) * hours);
+            let rows = self.raster.rows;
+            let y = if self.is_north_first {
+                rows - window.y.end..rows - window.y.start
+            } else {
+                window.y.clone()
+            };
+            // Freed first, or two blocks would be in memory.
+            self.block = Default::default();
+            let slab = self.raster.slab(&steps, &Window { y, x: window.x.clone() });
+            self.block = (steps, slab.map_err(|error| unreadable(&self.input, error))?);
+        }
+        let mut map = self.block.1.index_axis(ArrayAxis(0), step - self.block.0.start);
+        if self.is_north_first {
+            map.invert_axis(ArrayAxis(0));
+        }
+        Ok(map.as_standard_layout().into_owned().into_raw_vec_and_offset().0)
+    }
+}
+
+fn unreadable(input: &Input, error: anyhow::Error) -> anyhow::Error {
+    if is_disk_error(&error) {
+        error.context(format!("cannot read {}", input.path().display()))
+    } else {
+        input.damaged(format_args!("it is cut off or corrupt ({error:#})"))
+    }
+}
+
+impl Fields for NetCdfFields {
+    fn input(&self) -> &Input {
+        &self.input
+    }
+
+    fn grid(&self) -> Grid {
+        self.grid
+    }
+
+    fn field(&mut self, hour: Hour, feed: &Feed<'_>) -> Result<Option<Field>> {
+        let steps = self.steps.get(&hour).cloned().unwrap_or_default();
+        let Some((&first, repeats)) = steps.split_first() else { return Ok(None) };
+        let values = self.map(first, feed.window)?;
+        for &step in repeats {
+            if bytemuck::cast_slice::<_, u32>(&self.map(step, feed.window)?)
+                != bytemuck::cast_slice::<_, u32>(&values)
+            {
+                return Err(self.input.holds_twice(hour));
+            }
+        }
+        // An hour that was never written reads as fill values.
+        let has_values = values.iter().any(|value| !value.is_nan());
+        Ok(has_values.then_some(Field::Values { columns: feed.window.x.len(), values }))
+    }
+
+    fn holds(&self, hour: Hour) -> bool {
+        self.steps.contains_key(&hour)
+    }
+
+    fn finish(&mut self, _: &Feed<'_>) -> Result<InputRecord> {
+        let repeated_hours = self.steps.values().filter(|steps| steps.len() > 1).count();
+        Ok(InputRecord { repeated_hours, ..self.input.new_record() })
+    }
+}

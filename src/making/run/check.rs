@@ -1,0 +1,137 @@
+//! `plan --check`: tries the source in seconds, before a job has waited in the queue.
+
+use std::{collections::HashMap, io::Write, sync::Mutex, thread};
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use super::Supply;
+use crate::{
+    calendar::Month,
+    catalog::Attribute,
+    grid::Grid,
+    making::{
+        convert::{Input, START_BYTES, peek, shared_grid},
+        fetch::Source,
+        plan::{Inventory, Plan, WorkDir},
+    },
+    progress::Reporter,
+};
+
+/// Well within the limit that a plan's tasks keep to.
+const CONNECTIONS: usize = 8;
+const FAULTS_SHOWN: usize = 30;
+
+/// What a source has.
+pub(crate) struct Findings {
+    /// The header of each attribute's first file.
+    pub(crate) headers: Vec<String>,
+    /// By the name of the file, where the source tells.
+    pub(crate) sizes: HashMap<String, u64>,
+}
+
+/// `work` for each item, in order, on a few threads that wait for the network.
+fn in_parallel<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    let queue = Mutex::new(items.iter().enumerate());
+    let next = || queue.lock().ok()?.next();
+    let drain = || std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect_vec();
+    thread::scope(|scope| {
+        let workers = (0..CONNECTIONS).map(|_| scope.spawn(drain)).collect_vec();
+        let results = workers.into_iter().flat_map(|worker| {
+            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        results.sorted_by_key(|(index, _)| *index).map(|(_, result)| result).collect()
+    })
+}
+
+struct Checker<'a> {
+    plan: &'a Plan,
+    supply: Supply<'a>,
+}
+
+impl Checker<'_> {
+    fn size(&self, attribute: Attribute, month: Month) -> Result<Option<u64>> {
+        match &self.plan.options.source {
+            Source::Folder(folder) => {
+                Ok(Some(self.supply.find_in(folder, attribute, month)?.metadata()?.len()))
+            }
+            Source::Server(_) => {
+                self.supply.on_server(attribute, month, |urls| self.supply.downloader.size(urls))
+            }
+        }
+    }
+
+    fn header(&self, attribute: Attribute, month: Month) -> Result<(String, Option<Grid>)> {
+        let input = if let Source::Folder(folder) = &self.plan.options.source {
+            Input::open(attribute, self.supply.find_in(folder, attribute, month)?)?
+        } else {
+            let read = |urls: &[_]| self.supply.downloader.start_of(urls, START_BYTES);
+            let mut file = tempfile::tempfile()?;
+            file.write_all(&self.supply.on_server(attribute, month, read)?)?;
+            Input::from_file(attribute, attribute.served_name(month).as_ref(), file)
+        };
+        peek(input, self.plan.settings.dataset, month)
+    }
+}
+
+/// Reads the start of each attribute's first file, and asks for the size of all that the plan
+/// still needs. An error lists all that is missing or unexpected.
+pub(crate) fn check(dir: &WorkDir, plan: &Plan, reporter: &Reporter) -> Result<Findings> {
+    let inventory = Inventory::scan(dir, plan);
+    let needs =
+        |month| inventory.to_read(month).into_iter().map(move |attribute| (attribute, month));
+    let needed = plan.months().into_iter().flat_map(needs).collect_vec();
+    let checker = Checker { plan, supply: Supply::new(dir, plan, reporter) };
+    let mut faults = Vec::new();
+
+    let firsts = needed.iter().copied().unique_by(|(attribute, _)| attribute.name).collect_vec();
+    let mut headers = Vec::new();
+    let mut grids = Vec::new();
+    for (&(attribute, month), found) in firsts
+        .iter()
+        .zip(in_parallel(&firsts, |&(attribute, month)| checker.header(attribute, month)))
+    {
+        match found {
+            Ok((header, grid)) => {
+                headers.push(format!("{}: {header}", attribute.served_name(month)));
+                grids.extend(grid.map(|grid| (attribute, grid)));
+            }
+            Err(error) => faults.push(format!("{error:#}")),
+        }
+    }
+    // If no first file is right, the source is wrong, and thousands of requests would add nothing.
+    let is_worth_asking = !headers.is_empty();
+    if !grids.is_empty() {
+        faults.extend(
+            shared_grid(&grids, &plan.settings.dataset.grid).err().map(|error| error.to_string()),
+        );
+    }
+
+    let files = needed
+        .into_iter()
+        .filter(|_| is_worth_asking)
+        .unique_by(|(attribute, month)| attribute.served_name(*month))
+        .collect_vec();
+    let mut sizes = HashMap::new();
+    for ((attribute, month), size) in
+        files.iter().zip(in_parallel(&files, |&(attribute, month)| checker.size(attribute, month)))
+    {
+        let name = attribute.served_name(*month);
+        match size {
+            Ok(Some(0)) => faults.push(format!("{name} is empty")),
+            Ok(size) => sizes.extend(size.map(|size| (name, size))),
+            Err(error) => faults.push(format!("{error:#}")),
+        }
+    }
+    let faults = faults.into_iter().unique().collect_vec();
+    let more =
+        (faults.len() > FAULTS_SHOWN).then(|| format!("and {} more", faults.len() - FAULTS_SHOWN));
+    ensure!(
+        faults.is_empty(),
+        "{} is not as rea6 {} expects, so nothing was planned. If it is DWD's archive or a true mirror, please report this:\n  {}",
+        plan.settings.source,
+        env!("CARGO_PKG_VERSION"),
+        faults.into_iter().take(FAULTS_SHOWN).chain(more).join("\n  ")
+    );
+    Ok(Findings { headers: headers.into_iter().dedup().collect(), sizes })
+}

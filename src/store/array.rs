@@ -1,0 +1,228 @@
+//! One variable of any NetCDF file as `(time, y, x)`, inflated on the calling threads if it can be.
+
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use anyhow::{Context, Result, bail};
+use ndarray::{Array3, ArrayView3, ArrayViewMut3, Axis, Slice};
+use rayon::prelude::*;
+
+use super::{Chunk, ChunkOrigin, Layout, cf::Packing, codec::Filters, hdf5, layout::split};
+use crate::{
+    grid::Window,
+    timings::{Runs, timed},
+};
+
+/// What netCDF says of a variable.
+#[derive(Clone)]
+pub(super) struct Form {
+    pub(super) name: String,
+    /// Rows and columns come last, and any time first. All other dimensions have length 1.
+    pub(super) lens: Vec<usize>,
+    /// Without a time axis, the one map stands for every step.
+    pub(super) has_time: bool,
+    pub(super) packing: Packing,
+}
+
+impl Form {
+    fn extent(&self) -> [usize; 3] {
+        let rank = self.lens.len();
+        [if self.has_time { self.lens[0] } else { 1 }, self.lens[rank - 2], self.lens[rank - 1]]
+    }
+
+    /// Spreads an index or a count over the stored dimensions, with `other` for those of length 1.
+    fn spread(&self, [step, y, x]: [usize; 3], other: usize) -> Vec<usize> {
+        let mut stored = vec![other; self.lens.len() - 2];
+        if self.has_time {
+            stored[0] = step;
+        }
+        stored.extend([y, x]);
+        stored
+    }
+}
+
+/// Which chunk could not be read.
+#[derive(Debug, thiserror::Error)]
+#[error("the chunk at step {}, y {}, x {}", .0[0], .0[1], .0[2])]
+pub(super) struct BadChunk(pub(super) ChunkOrigin);
+
+pub(super) struct Array {
+    path: PathBuf,
+    form: Form,
+    /// `None` in a classic NetCDF file.
+    pub(super) dataset: Option<hdf5::Dataset>,
+    /// `Some` if the chunks are in a form that rea6 decodes itself. netCDF reads any other.
+    pub(super) filters: Option<Filters>,
+    pub(super) layout: Layout,
+    /// Whether a chunk that is not there stands for fill values, as opposed to being lost.
+    pub(super) may_be_sparse: bool,
+    library: OnceLock<netcdf::File>,
+    constant: OnceLock<Arc<[f32]>>,
+}
+
+/// Like `OnceLock::get_or_init`, for a value that can fail to be made.
+fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(made) = cell.get() {
+        return Ok(made);
+    }
+    let made = make()?;
+    Ok(cell.get_or_init(|| made))
+}
+
+impl Array {
+    /// `hours` is how many steps are worth reading at a time.
+    pub(super) fn open(path: &Path, form: Form, hours: usize) -> Result<Self> {
+        let dataset = match hdf5::File::open(path) {
+            Ok(file) => Some(file.dataset(&form.name)?),
+            Err(error) if hdf5::is_disk_error(&error) => return Err(error),
+            Err(_) => None,
+        };
+        let storage = dataset.as_ref().map(hdf5::Dataset::storage).transpose()?;
+        let mut chain = storage.iter().flat_map(|storage| &storage.filters);
+        if let Some(filter) = chain.find(|&&filter| !hdf5::has_filter(filter)) {
+            bail!(
+                "it needs HDF5's filter {filter}, which is not installed; set HDF5_PLUGIN_PATH, or have the tool that wrote it use zlib"
+            );
+        }
+        let [_, rows, columns] = form.extent();
+        let maps = Layout { hours, rows, columns };
+        let direct = storage.filter(|_| form.has_time).and_then(|storage| {
+            let layout = storage.layout.filter(|layout| layout.can_stand_in_for(&maps));
+            layout.zip(Filters::identify(&storage.filters))
+        });
+        let (layout, filters) = direct.unzip();
+        Ok(Self {
+            path: path.into(),
+            form,
+            dataset,
+            filters,
+            layout: layout.unwrap_or(maps),
+            may_be_sparse: true,
+            library: OnceLock::new(),
+            constant: OnceLock::new(),
+        })
+    }
+
+    pub(super) fn is_plain(&self) -> bool {
+        self.form.packing.is_plain()
+    }
+
+    /// A chunk as it lies on disk, if it passed through all of [`Self::filters`].
+    pub(super) fn filtered_chunk(&self, origin: ChunkOrigin) -> Result<Option<(Vec<u8>, Filters)>> {
+        let Some((dataset, filters)) = self.dataset.as_ref().zip(self.filters) else {
+            return Ok(None);
+        };
+        let read = || dataset.read_chunk(origin, 8 * self.layout.values() + 1024);
+        match timed("read HDF5", Runs::Alone, read) {
+            Err(error) if self.may_be_sparse && !hdf5::is_disk_error(&error) => Ok(None),
+            stored => Ok(stored?.map(|stored| (stored, filters))),
+        }
+    }
+
+    pub(super) fn chunk(&self, origin: ChunkOrigin) -> Result<Chunk> {
+        let read = || match self.filtered_chunk(origin)? {
+            Some((stored, filters)) => timed("inflate", Runs::OnPool, || {
+                let chunk = Chunk::decode(stored, self.layout.values(), filters)?;
+                if self.form.packing.is_plain() {
+                    return Ok(chunk);
+                }
+                let mut values = vec![0.0; self.layout.values()];
+                chunk.copy(0, &mut values);
+                self.form.packing.unpack_all(&mut values);
+                Ok(Chunk::Plain(values))
+            }),
+            None if self.form.has_time => {
+                self.read_by_library(origin, self.layout.shape()).map(Chunk::Plain)
+            }
+            None => {
+                let map = || Ok(self.read_by_library([0; 3], self.form.extent())?.into());
+                Ok(Chunk::Repeated(get_or_make(&self.constant, map)?.clone()))
+            }
+        };
+        read().context(BadChunk(origin))
+    }
+
+    /// The values of a box, with NaN beyond the ends of the axes.
+    pub(super) fn read_by_library(
+        &self,
+        origin: ChunkOrigin,
+        shape: [usize; 3],
+    ) -> Result<Vec<f32>> {
+        let file = get_or_make(&self.library, || hdf5::open_netcdf(&self.path))?;
+        let Form { name, packing, .. } = &self.form;
+        let ends = self.form.extent();
+        let lens: [usize; 3] =
+            std::array::from_fn(|axis| shape[axis].min(ends[axis] - origin[axis]));
+        let extents = (self.form.spread(origin, 0), self.form.spread(lens, 1));
+        let read = || -> Result<Vec<f32>> {
+            let variable = file.variable(name).context("it is missing")?;
+            let extents = (&extents.0[..], &extents.1[..]);
+            if !packing.fits_float32 {
+                let stored: Vec<f64> = variable.get_values(extents)?;
+                return Ok(stored
+                    .into_iter()
+                    .map(|number| packing.unpack(number) as f32)
+                    .collect());
+            }
+            let mut values: Vec<f32> = variable.get_values(extents)?;
+            packing.unpack_all(&mut values);
+            Ok(values)
+        };
+        let values = timed("read netCDF", Runs::Alone, || hdf5::with_cause(read))?;
+        if lens == shape {
+            return Ok(values);
+        }
+        let mut padded = Array3::from_elem(shape, f32::NAN);
+        padded
+            .slice_each_axis_mut(|axis| Slice::from(..lens[axis.axis.index()]))
+            .assign(&ArrayView3::from_shape(lens, &values)?);
+        Ok(padded.into_raw_vec_and_offset().0)
+    }
+
+    /// Some time steps of a window. Each chunk is inflated once, in parallel.
+    pub(super) fn slab(&self, steps: &Range<usize>, window: &Window) -> Result<Array3<f32>> {
+        let mut slab = Array3::zeros((steps.len(), window.y.len(), window.x.len()));
+        let mut parts = vec![([0; 3], slab.view_mut())];
+        for (axis, (range, step)) in
+            [steps, &window.y, &window.x].into_iter().zip(self.layout.shape()).enumerate()
+        {
+            let pieces = split(range, step);
+            parts = parts
+                .into_iter()
+                .flat_map(|(first, view)| cut_view(first, view, axis, &pieces))
+                .collect();
+        }
+        parts.into_par_iter().try_for_each(|(first, mut view)| -> Result<()> {
+            let (origin, start) = self.layout.locate(first);
+            let chunk = self.chunk(origin)?;
+            for (hour, mut map) in view.outer_iter_mut().enumerate() {
+                for (y, mut row) in map.outer_iter_mut().enumerate() {
+                    let start = start + (hour * self.layout.rows + y) * self.layout.columns;
+                    chunk.copy(start, row.as_slice_mut().context("a row is not contiguous")?);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(slab)
+    }
+}
+
+/// Cuts a view along an axis, and tells where in the file each part starts.
+fn cut_view<'v>(
+    mut first: [usize; 3],
+    mut rest: ArrayViewMut3<'v, f32>,
+    axis: usize,
+    pieces: &[Range<usize>],
+) -> Vec<([usize; 3], ArrayViewMut3<'v, f32>)> {
+    let mut parts = Vec::new();
+    for piece in pieces {
+        let part;
+        (part, rest) = rest.split_at(Axis(axis), piece.len());
+        first[axis] = piece.start;
+        parts.push((first, part));
+    }
+    parts
+}

@@ -1,0 +1,81 @@
+//! Tests which hour a sum covers: snowfall must line up with the rise of the snow's depth.
+
+use itertools::izip;
+
+/// Less than this in an hour, in mm, leaves no clear trace.
+const LEAST_FALL: f32 = 0.1;
+/// How many cells and hours must have such a fall for the test to mean anything.
+const LEAST_FALLS: usize = 50;
+const LEAST_CORRELATION: f64 = 0.3;
+/// By how much one alignment must beat the next. Snow that melts at once can tip a close race.
+const CLEAR_LEAD: f64 = 1.15;
+
+/// Sums over the cells, for one hour.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Alignment {
+    /// Fall times rise: with the rise an hour earlier, in the same hour, and an hour later.
+    products: [f64; 3],
+    fall_squares: f64,
+    rise_squares: f64,
+    falls: usize,
+}
+
+/// Follows both variables from hour to hour, and holds the last.
+#[derive(Default)]
+pub(super) struct Snow {
+    fall: Vec<f32>,
+    depth: Vec<f32>,
+    rise: Vec<f32>,
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f64 {
+    // NaN counts as nothing, since `max` passes over it.
+    izip!(a, b).map(|(a, b)| f64::from((a * b).max(0.0))).sum()
+}
+
+impl Snow {
+    pub(super) fn add(&mut self, fall: &[f32], depth: &[f32]) -> Alignment {
+        let rise: Vec<f32> =
+            izip!(depth, &self.depth).map(|(now, before)| (now - before).max(0.0)).collect();
+        let alignment = Alignment {
+            products: [dot(fall, &self.rise), dot(fall, &rise), dot(&self.fall, &rise)],
+            fall_squares: dot(fall, fall),
+            rise_squares: dot(&rise, &rise),
+            falls: fall.iter().filter(|&&fall| fall >= LEAST_FALL).count(),
+        };
+        *self = Self { fall: fall.into(), depth: depth.into(), rise };
+        alignment
+    }
+}
+
+/// Whether the stamps are right, and a sentence on it. `None` if these hours cannot tell.
+pub(super) fn judge(hours: &[Alignment]) -> Option<(bool, String)> {
+    let total = |part: &dyn Fn(&Alignment) -> f64| hours.iter().map(part).sum::<f64>();
+    let norm = (total(&|hour| hour.fall_squares) * total(&|hour| hour.rise_squares)).sqrt();
+    let [earlier, same, later] = [0, 1, 2].map(|lag| total(&|hour| hour.products[lag]) / norm);
+    let falls: usize = hours.iter().map(|hour| hour.falls).sum();
+    let leads = |one: f64, others: [f64; 2]| {
+        falls >= LEAST_FALLS
+            && one >= LEAST_CORRELATION
+            && others.iter().all(|other| one > CLEAR_LEAD * other)
+    };
+    let finding = if leads(same, [earlier, later]) {
+        (true, "the snow's depth rises in the hour before each stamp, as it should")
+    } else if leads(earlier, [same, later]) {
+        (
+            false,
+            "its stamps are an hour late, going by the snow's depth, and those of the other sums may be too; please report this",
+        )
+    } else if leads(later, [earlier, same]) {
+        (
+            false,
+            "its stamps are an hour early, going by the snow's depth, and those of the other sums may be too; please report this",
+        )
+    } else {
+        return None;
+    };
+    Some((
+        finding.0,
+        format!("{} (correlation {same:.2}; {earlier:.2} and {later:.2} an hour off)", finding.1),
+    ))
+}
