@@ -17,6 +17,8 @@ DEFAULT = "{SWDIFDS_RAD,SWDIRS_RAD,T_2M,U_10M,V_10M}"
 APRIL = f"archive/{DEFAULT}/*201804.grb.bz2"
 JULY = f"archive/{DEFAULT}/*201807.grb.bz2"
 JANUARY = f"archive/{DEFAULT}/*201801.grb.bz2"
+# With these, rea6 reads 11 attributes.
+INSTANTS = "epw,QV_2M,PMSL,SNOW_DEPTH,U_10M,V_10M,U_EAST,V_NORTH"
 MONTH = "main/months/COSMO_REA6_2018_Apr.nc"
 THREADS = len(os.sched_getaffinity(0))
 
@@ -24,7 +26,7 @@ THREADS = len(os.sched_getaffinity(0))
 def prepare(bench: Bench, size: str) -> None:
     if not (bench.folder / "archive/complete").exists():
         synth = f"synth archive --window {WINDOWS[size]}"
-        bench.shell(f"{synth} --months 4 --variables all; {synth} --months 7")
+        bench.shell(f"{synth} --months 4 --variables {INSTANTS},PRECIP,WS_100M; {synth} --months 7")
         bench.shell(
             f"{synth} --months 1 --plain; pbzip2 -f archive/*/*.grb; touch archive/complete"
         )
@@ -55,12 +57,12 @@ def convert(bench: Bench) -> None:
 
     dutch = bench.time("rea6, --country NL", task("--source archive --country NL"), APRIL, "work")
     bench.at_most("A Dutch month, against `lbzip2 -d`", dutch.wall / unpack.wall, 1.05)
-    every = "archive/*/*201804.grb.bz2"
+    every = "$(ls archive/*/*201804.grb.bz2 | grep -v PRECIP)"
     alone = bench.time("lbzip2 -d, 11 attributes", f"lbzip2 -dc {every} > /dev/null", every)
     run = bench.time(
-        "rea6, --variables all", task("--source archive --variables all"), every, "work"
+        "rea6, 17 variables", task(f"--source archive --variables {INSTANTS}"), every, "work"
     )
-    bench.at_most("`--variables all`, against `lbzip2 -d`", run.wall / alone.wall, 1.5)
+    bench.at_most("17 variables, against `lbzip2 -d`", run.wall / alone.wall, 1.5)
 
     many = bench.time("rea6, --threads 16", task("--source archive", threads=16), APRIL, "work")
     bench.at_most("Peak memory of a month with `--threads 16`", many.peak_mib, 768, "MiB")
@@ -104,6 +106,26 @@ def shuffle_messages(path: Path) -> None:
         path.unlink()
         with path.open("wb") as new:
             new.writelines(os.pread(old.fileno(), size, start) for start in starts)
+
+
+def grow(bench: Bench) -> None:
+    """Wind at hub height, and one more variable for a month that is there."""
+    wind, rain = "archive/WS_100/*201804.nc4", "archive/TOT_PRECIP/*201804.grb.bz2"
+    runs = [bench.time("rea6, WS_100M", task("--source archive --variables WS_100M"), wind, "work")]
+    peer = bench.time("xarray, WS_100M", f"{PEER} wind {wind} xr.nc", wind, "xr.nc")
+    bench.at_least("WS_100M, against xarray", peer.wall / runs[0].wall, 2)
+
+    bench.shell("rea6 task 2 --work-dir main")
+    alone = bench.time("rea6, PRECIP", task("--source archive --variables PRECIP"), rain, "work")
+    command = f"cp --reflink=never {MONTH} c.nc; sync c.nc"
+    copy = bench.time("cp and fsync, April", command, MONTH, "c.nc")
+    bench.shell(f"mkdir -p work/months; ln {MONTH} work/months")
+    command = task("--source archive --variables +PRECIP")
+    runs.append(bench.time("rea6, +PRECIP", command, f"{rain} {MONTH}"))
+    bench.shell("rm -r work")
+    ratio = runs[1].wall / (alone.wall + copy.wall)
+    bench.at_most("Adding PRECIP, against making it alone plus a copy", ratio, 1)
+    bench.at_most("Peak memory of those two", max(run.peak_mib for run in runs), 768, "MiB")
 
 
 def merge(bench: Bench) -> None:
@@ -228,7 +250,7 @@ def export(bench: Bench) -> None:
 
 
 GROUPS: dict[str, Callable[[Bench], None]] = {
-    group.__name__: group for group in (convert, merge, archive, extract, verify, export)
+    group.__name__: group for group in (convert, grow, merge, archive, extract, verify, export)
 }
 
 

@@ -36,6 +36,14 @@ def convert(folder: str, output: str) -> None:
         dataset.to_netcdf(output, mode="a" if index else "w", encoding={name: encoding})
 
 
+def wind(path: str, output: str) -> None:
+    """One of the archive's NetCDF files as a month file, with zlib 1."""
+    speed = xr.open_dataset(path, chunks={"time": 24}).wind_speed.drop_encoding()
+    chunks = tuple(map(min, (6, 103, 106), speed.shape))
+    encoding = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": chunks}
+    speed.to_dataset(name="WS_100M").to_netcdf(output, encoding={"WS_100M": encoding})
+
+
 def extract(path: str, cells: str, output: str) -> None:
     """Pointwise selection. It is handed the cells, so finding them costs it nothing."""
     table = pd.read_csv(cells)
@@ -86,6 +94,7 @@ def to_npy(path: str, transform: str, output: str) -> None:
 
 PEERS: dict[str, Callable[..., None]] = {
     "convert": convert,
+    "wind": wind,
     "extract": extract,
     "zarr": to_zarr,
     "npy": to_npy,
