@@ -2,8 +2,10 @@
 
 mod lists;
 mod names;
+mod periods;
 mod spans;
 mod typed;
+mod zone;
 
 use std::{fmt, str::FromStr};
 
@@ -11,9 +13,11 @@ use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta};
 pub(crate) use lists::list_items;
 pub(crate) use lists::select_months;
 pub(crate) use names::file_name;
+pub(crate) use periods::{Every, Spacing, Span, Timeline};
 use serde::{Deserialize, Serialize};
 pub(crate) use spans::{describe_hours, describe_months, describe_runs, hour_runs, runs, span};
 pub(crate) use typed::{parse_instant, parse_period};
+pub(crate) use zone::Zone;
 
 /// Why a year, month or time was refused.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +39,14 @@ pub enum Error {
         "'{0}' could be a day or a range; write a day as in 2018-06-08, and a range with --from and --to"
     )]
     MixedSeparators(String),
+    #[error(
+        "'{0}' is not a time zone; write it as in Europe/Amsterdam, or +01:00 for no summer time"
+    )]
+    Zone(String),
+    #[error(
+        "{0} is not a whole number of hours from UTC, so its days would split hours; choose the nearest whole offset, as in +03:00"
+    )]
+    BrokenHours(String),
 }
 
 /// The CF units of [`Hour`].

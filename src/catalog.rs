@@ -1,15 +1,14 @@
 //! What rea6's variables are, whichever dataset they are made from.
 
 mod attribute;
+mod derived;
 mod timing;
 mod variables;
 
-use std::{
-    fmt,
-    sync::{Mutex, PoisonError},
-};
+use std::fmt;
 
 pub use attribute::{Attribute, Encoding, Grib1, NetCdf, Stagger};
+pub(crate) use derived::DegreeDays;
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use timing::Timing;
@@ -91,7 +90,9 @@ pub struct Variable {
 impl Variable {
     /// The variable with exactly this name.
     pub(crate) fn find(name: &str) -> Option<&'static Self> {
-        every_variable().find(|variable| variable.name == name)
+        every_variable()
+            .find(|variable| variable.name == name)
+            .or_else(|| derived::degree_days(name))
     }
 
     /// The variable with this name, in any letter case.
@@ -111,22 +112,6 @@ impl Variable {
             let likeness = |variable: &Self| strsim::jaro_winkler(variable.name, &wanted);
             let alike = VARIABLES.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             Error::Unknown { name: name.into(), nearest: alike.map_or("", |alike| alike.name) }
-        })
-    }
-
-    /// The same quantity with another timing, such as the hourly mean of what is usually an instant.
-    pub(crate) fn timed(&'static self, timing: Timing) -> &'static Self {
-        // Each is made once, so the leak is bounded.
-        static MADE: Mutex<Vec<&Variable>> = Mutex::new(Vec::new());
-        if timing == self.timing {
-            return self;
-        }
-        let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = made.iter().copied().find(|&known| known == self && known.timing == timing);
-        known.unwrap_or_else(|| {
-            let new: &Self = Box::leak(Box::new(Self { timing, ..*self }));
-            made.push(new);
-            new
         })
     }
 
@@ -206,8 +191,10 @@ pub(crate) fn select_among(
 
 /// The variables in the order in which they are shown, each once.
 pub(crate) fn in_order(chosen: &[&'static Variable]) -> Vec<&'static Variable> {
-    let place = |variable: &&Variable| every_variable().position(|listed| listed == *variable);
-    chosen.iter().copied().sorted_by_key(place).dedup().collect()
+    let place = |variable: &&Variable| {
+        (every_variable().take_while(|listed| listed != variable).count(), variable.name)
+    };
+    chosen.iter().copied().sorted_by_cached_key(place).dedup().collect()
 }
 
 /// Whether each of `some` is among `all`.

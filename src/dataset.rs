@@ -162,7 +162,11 @@ impl Dataset {
         self.recipes.iter().find(|recipe| recipe.variable == variable).ok_or_else(|| {
             self.refusal(variable.name).unwrap_or_else(|| catalog::Error::NotOffered {
                 name: variable.name.into(),
-                reason: format!("{self} has no field for it"),
+                reason: if variable.as_degree_days().is_some() {
+                    "extract and export work it out from T, with --every".into()
+                } else {
+                    format!("{self} has no field for it")
+                },
             })
         })
     }

@@ -4,6 +4,7 @@
 //! HDF5 would compress them on one thread.
 
 mod array;
+mod cells;
 mod cf;
 mod codec;
 mod contents;
@@ -20,6 +21,7 @@ mod stash;
 mod totals;
 mod writer;
 
+pub(crate) use cells::Cells;
 pub(crate) use codec::{Chunk, encode, round_bits};
 pub(crate) use contents::Contents;
 pub(crate) use copy::Original;

@@ -5,6 +5,7 @@ pub(crate) mod extract;
 pub(crate) mod fit;
 pub(crate) mod mean;
 pub(crate) mod plot;
+pub(crate) mod reduce;
 pub mod series;
 pub mod transform;
 pub(crate) mod verify;

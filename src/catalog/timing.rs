@@ -6,12 +6,14 @@
 pub enum Timing {
     /// The moment of the stamp.
     Instant,
-    /// The mean over the hour before the stamp.
+    /// The mean over the hour before the stamp or, in a file of periods, over the period.
     Mean,
     /// The sum over that hour.
     Sum,
     /// The greatest value in that hour.
     Maximum,
+    /// The least value in that hour.
+    Minimum,
     /// All times: the variable has no time axis.
     Constant,
 }
@@ -24,6 +26,7 @@ impl Timing {
             Self::Mean => "mean",
             Self::Sum => "sum",
             Self::Maximum => "maximum",
+            Self::Minimum => "minimum",
         }
     }
 
@@ -35,7 +38,7 @@ impl Timing {
     /// The timing that a `cell_methods` attribute states last.
     pub(crate) fn stated_in(cell_methods: &str) -> Option<Self> {
         let word = cell_methods.rsplit_once("time:")?.1.split_whitespace().next()?;
-        [Self::Instant, Self::Mean, Self::Sum, Self::Maximum]
+        [Self::Instant, Self::Mean, Self::Sum, Self::Maximum, Self::Minimum]
             .into_iter()
             .find(|timing| timing.method() == word)
     }

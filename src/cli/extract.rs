@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::{
     one_of, reporter,
-    select::{SeriesArgs, SiteArgs, extension},
+    select::{PeriodArgs, SeriesArgs, SiteArgs, extension},
 };
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-/// Write hourly series for sites, as CSV, Parquet, EPW or SEF
+/// Write series for sites, as CSV, Parquet, EPW or SEF
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rea6 extract output/*.nc --at 52.10,5.18 --output debilt.csv")]
 #[command(group = clap::ArgGroup::new("place").args(["at", "sites"]).required(true))]
@@ -24,6 +24,8 @@ pub(super) struct Args {
     series: SeriesArgs,
     #[command(flatten)]
     places: SiteArgs,
+    #[command(flatten)]
+    periods: PeriodArgs,
     /// A file for CSV, Parquet and one EPW; a folder for several EPW and for SEF [default: standard output]
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -57,8 +59,18 @@ impl Args {
         let inputs = self.series.files.iter().chain(&self.places.sites).cloned().collect_vec();
         let sites = self.places.read()?;
         let mut selection = self.series.resolve(None)?;
+        let rule = self.periods.resolve(&self.series)?;
+        ensure!(
+            matches!(format, Format::Csv | Format::Parquet)
+                || (rule.is_none() && self.periods.timezone.is_none()),
+            "EPW and SEF files have their own hours; leave out --every and --timezone, or write CSV or Parquet"
+        );
+        let variables = selection.variables.clone().filter(|_| format != Format::Epw);
         if format == Format::Epw {
             widen_to_years(&mut selection, &reporter())?;
+        }
+        if let Some(rule) = &rule {
+            rule.adapt(&mut selection)?;
         }
         let request = Request {
             format,
@@ -67,6 +79,9 @@ impl Args {
             inputs: &inputs,
             skip_outside: self.places.skip_outside,
             utc_offset: self.utc_offset,
+            variables: variables.as_deref(),
+            rule: rule.as_ref(),
+            zone: self.periods.timezone.unwrap_or_default(),
         };
         extract(
             &Series::open(&self.series.files, &selection, &reporter())?,

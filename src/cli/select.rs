@@ -5,17 +5,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use encoding_rs::Encoding;
 use itertools::Itertools;
 
-use super::reporter;
+use super::{one_of, reporter};
 use crate::{
-    calendar::{Hour, parse_period},
+    calendar::{Every, Hour, Spacing, Zone, parse_period},
     catalog,
     grid::{Area, BoundingBox},
     using::{
         extract::{Site, read_sites},
+        reduce::{Rule, Stat},
         series::{Selection, Series},
     },
 };
@@ -110,11 +111,53 @@ impl TimeArgs {
 }
 
 #[derive(clap::Args)]
+pub(super) struct PeriodArgs {
+    /// One value for each period, labelled by its start. --from and --to then choose whole periods
+    #[arg(long, value_name = "PERIOD", ignore_case = true, value_parser = one_of::<Every>())]
+    every: Option<Every>,
+    /// One value for each calendar month, or day, over all years
+    #[arg(long)]
+    climatology: bool,
+    /// What to take of a period [default: the sum of rain, the greatest gust, and else the mean]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Stat>())]
+    stat: Option<Stat>,
+    /// Where days begin, and how tables show time, as in Europe/Amsterdam or +01:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    pub(super) timezone: Option<Zone>,
+}
+
+impl PeriodArgs {
+    pub(super) fn resolve(&self, series: &SeriesArgs) -> Result<Option<Rule>> {
+        let Some(every) = self.every.or(self.climatology.then_some(Every::Month)) else {
+            ensure!(
+                self.stat.is_none(),
+                "--stat needs periods; add --every day, month, year or all"
+            );
+            return Ok(None);
+        };
+        ensure!(
+            !self.climatology || matches!(every, Every::Day | Every::Month),
+            "--climatology is of calendar days or months; choose --every day or month, or else --every all alone"
+        );
+        let spacing = Spacing {
+            every,
+            is_climatology: self.climatology,
+            zone: self.timezone.unwrap_or_default(),
+        };
+        Ok(Some(Rule::new(
+            spacing,
+            self.stat,
+            [series.time.from.as_ref(), series.time.to.as_ref()],
+        )))
+    }
+}
+
+#[derive(clap::Args)]
 pub(super) struct SeriesArgs {
     /// Finished NetCDF files: months or years, in any order
     #[arg(required = true, value_name = "FILE")]
     pub(super) files: Vec<PathBuf>,
-    /// The variables to take, as in T,GHI [default: all in the files]
+    /// The variables to take, as in T,GHI; with --every also degree days, as in HDD18 [default: all in the files]
     #[arg(long, value_name = "NAMES")]
     variables: Vec<String>,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-//! Hourly series for sites.
+//! Series for sites.
 //!
 //! Files are stored by time and wanted by site, so the values pass through a temporary table.
 
@@ -21,14 +21,18 @@ pub(crate) use epw::widen_to_years;
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub(crate) use sites::{Site, read_sites};
-use table::Table;
+use table::{Labels, Table};
 
 use crate::{
-    catalog,
+    calendar::Zone,
+    catalog::{self, Variable},
     disk::{self, Draft, Kind, Output},
     grid::{Area, Grid, Point},
     progress::Reporter,
-    using::series::Series,
+    using::{
+        reduce::{Reduction, Rule, Weights},
+        series::Series,
+    },
 };
 
 /// Sites times hours. At about 50 bytes a row of CSV, this is 200 GB.
@@ -66,6 +70,11 @@ pub(crate) struct Request<'a> {
     pub(crate) inputs: &'a [PathBuf],
     pub(crate) skip_outside: bool,
     pub(crate) utc_offset: Option<i32>,
+    /// The variables as they were named, if they were.
+    pub(crate) variables: Option<&'a [&'static Variable]>,
+    pub(crate) rule: Option<&'a Rule>,
+    /// In which the stamps are shown.
+    pub(crate) zone: Zone,
 }
 
 /// A site and its nearest cell.
@@ -95,19 +104,18 @@ impl Placed {
         if stem.len() > 200 { format!("{}~{}", &stem[..180], disk::tag(&stem)) } else { stem }
     }
 
-    /// The id as a spreadsheet must see it: an apostrophe keeps it from being run as a formula.
-    fn label(&self) -> String {
-        let id = &self.site.id;
-        if id.trim_start_matches('\'').starts_with(['=', '+', '-', '@']) {
-            format!("'{id}")
-        } else {
-            id.clone()
-        }
-    }
-
     /// The id for a header that has no quoting.
     fn header_label(&self) -> String {
-        header_text(&self.label())
+        header_text(&as_text(&self.site.id))
+    }
+}
+
+/// An id as a spreadsheet must see it: an apostrophe keeps it from being run as a formula.
+fn as_text(id: &str) -> String {
+    if id.trim_start_matches('\'').starts_with(['=', '+', '-', '@']) {
+        format!("'{id}")
+    } else {
+        id.into()
     }
 }
 
@@ -208,19 +216,25 @@ pub(crate) fn extract(
                 Some(f64::from(heights[[site.y, site.x]])).filter(|metres| metres.is_finite());
         }
     }
-    let rows = sites.len() * series.hours.len();
-    ensure!(
-        rows <= MAX_ROWS,
-        "{rows} rows are over the limit of {MAX_ROWS}; take fewer sites or years at a time"
-    );
     if request.format == Format::Parquet {
         // So that a row group's least and greatest id rule it out for other sites.
         sites.sort_by(|a, b| a.site.id.cmp(&b.site.id));
     }
+    let weights = Weights::new(sites.iter().map(|site| [(site.y, site.x, 1.0)]));
+    let reduction = Reduction::new(series, weights, request.variables, request.rule)?;
+    let rows = sites.len() * reduction.timeline.len();
+    ensure!(
+        rows <= MAX_ROWS,
+        "{rows} rows are over the limit of {MAX_ROWS}; take fewer sites or years at a time"
+    );
+    let read = |scratch: &Path| {
+        let ids = sites.iter().map(|placed| placed.site.id.clone()).collect();
+        Table::read(&reduction, Labels { key: "site", ids, zone: request.zone }, scratch)
+    };
     let Some(output) = request.output else {
         ensure!(request.format == Format::Csv, "only CSV goes to standard output; add --output");
         tell_cells(&sites, None, &series.reporter)?;
-        let table = Table::read(series, &sites, &std::env::temp_dir())?;
+        let table = read(&std::env::temp_dir())?;
         let written = csv::write(&table, stream);
         return written
             .or_else(disk::unless_reader_left)
@@ -246,10 +260,10 @@ pub(crate) fn extract(
         } else {
             cell_list(output.with_added_extension("cells.txt"))?
         };
-        let table = Table::read(series, &sites, &file.scratch_folder())?;
+        let table = read(&file.scratch_folder())?;
         match request.format {
             Format::Epw => {
-                epw::write(&table, &years, request.utc_offset, |_, text| file.write(text))
+                epw::write(&table, &sites, &years, request.utc_offset, |_, text| file.write(text))
             }
             Format::Parquet => file.write_with(|file| parquet::write(&table, file)),
             _ => file.write_with(|mut file| csv::write(&table, &mut file)),
@@ -259,7 +273,7 @@ pub(crate) fn extract(
 
     let draft = Draft::inside(output)?;
     let list = cell_list(output.join("cells.txt"))?;
-    let table = Table::read(series, &sites, draft.path())?;
+    let table = read(draft.path())?;
     let save = |name: &str, text: &str| {
         // Two ids that a file system takes for one are an error.
         let file = File::create_new(draft.path().join(name));
@@ -267,8 +281,8 @@ pub(crate) fn extract(
         written.with_context(|| disk::cannot_write(&output.join(name)))
     };
     match request.format {
-        Format::Epw => epw::write(&table, &years, request.utc_offset, save),
-        _ => sef::write(&table, save),
+        Format::Epw => epw::write(&table, &sites, &years, request.utc_offset, save),
+        _ => sef::write(&table, &sites, save),
     }?;
     draft.commit_files(kind, request.inputs)?;
     tell_cells(&sites, list.as_ref(), &series.reporter)

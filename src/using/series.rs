@@ -23,6 +23,8 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod cursor;
+
 use std::{
     collections::BTreeSet,
     ops::Range,
@@ -30,6 +32,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+pub(crate) use cursor::Cursor;
 use itertools::Itertools;
 use ndarray::{Array1, Array2, Array3, Axis, s};
 
@@ -115,6 +118,12 @@ impl Series {
         let used = steps.iter().map(|step| step.file).unique().map(|file| &files[file]);
         let held = used.flat_map(|file| file.variables.clone()).collect_vec();
         let variables = selection.variables.clone().unwrap_or_else(|| catalog::in_order(&held));
+        if let Some(variable) = variables
+            .iter()
+            .find(|variable| variable.as_degree_days().is_some() && !held.contains(variable))
+        {
+            bail!("{variable} is a sum over days; choose its periods with --every");
+        }
         let mut choice = Choice::default();
         for variable in &variables {
             choice.add(&files, &steps, variable, &variables)?;
@@ -269,20 +278,26 @@ impl Series {
         (self.hours[0], self.hours[self.hours.len() - 1])
     }
 
+    /// Where each of a variable's parts starts in the series, with its file and its steps there.
+    fn places_of(
+        &self,
+        variable: &Variable,
+    ) -> impl Iterator<Item = (usize, &Contents, Range<usize>)> {
+        let mut end = 0;
+        let index = self.variables.iter().position(|&selected| selected == variable);
+        index.into_iter().flat_map(|index| &self.parts[index]).map(move |(file, steps)| {
+            end += steps.len();
+            (end - steps.len(), &self.files[*file], steps.clone())
+        })
+    }
+
     /// The parts of a variable in order. Each file is open only while its part is.
     pub(crate) fn parts<'a>(
         &'a self,
         variable: &'a Variable,
     ) -> impl Iterator<Item = Result<Part<'a>>> {
-        let mut end = 0;
-        let index = self.variables.iter().position(|&selected| selected == variable);
-        index.into_iter().flat_map(|index| &self.parts[index]).map(move |(file, steps)| {
-            end += steps.len();
-            Ok(Part {
-                reader: Reader::open(&self.files[*file], variable)?,
-                steps: steps.clone(),
-                index: end - steps.len(),
-            })
+        self.places_of(variable).map(|(index, file, steps)| {
+            Ok(Part { reader: Reader::open(file, variable)?, steps, index })
         })
     }
 

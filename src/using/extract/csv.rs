@@ -5,7 +5,10 @@ use std::{fmt::Write as _, fs::File, io::Write, path::Path};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::{Placed, Table, table::Group};
+use super::{
+    Placed, Table, as_text,
+    table::{Group, HOURS},
+};
 
 use crate::{
     catalog::Variable,
@@ -16,10 +19,14 @@ const CELL_COLUMNS: [&str; 8] =
     ["site", "lat", "lon", "y", "x", "cell_lat", "cell_lon", "distance_km"];
 
 pub(super) const KIND: Kind = Kind::file("a CSV table", |path| {
-    let Some(columns) = header(path)?.strip_prefix("site,time,").map(String::from) else {
-        return Ok(false);
-    };
-    let added = columns.split(',').filter(|name| Variable::find(name).is_none()).join(", ");
+    let header = header(path)?;
+    let columns =
+        ["site,time,", "region,time,"].iter().find_map(|start| header.strip_prefix(start));
+    let Some(columns) = columns else { return Ok(false) };
+    let added = columns
+        .split(',')
+        .filter(|&name| name != HOURS && Variable::find(name).is_none())
+        .join(", ");
     ensure!(added.is_empty(), "it has the column {added}, which rea6 did not write");
     Ok(true)
 });
@@ -33,18 +40,14 @@ fn header(path: &Path) -> Result<String> {
 }
 
 pub(super) fn write(table: &Table<'_>, out: &mut impl Write) -> Result<()> {
-    let series = table.series;
-    writeln!(out, "site,time,{}", series.variables.iter().join(","))?;
-    let stamps = series
-        .hours
-        .iter()
-        .map(|hour| hour.time().format("%Y-%m-%dT%H:%M:%SZ").to_string())
-        .collect_vec();
-    let encode = |group: &Group<'_>| {
+    let labels = &table.labels;
+    writeln!(out, "{},time,{}", labels.key, table.column_names().join(","))?;
+    let stamps = table.timeline.stamps.iter().map(|&hour| labels.zone.stamp(hour)).collect_vec();
+    let encode = |group: &Group| {
         let mut rows = csv::Writer::from_writer(Vec::new());
         let mut digits = String::new();
-        for (site, columns) in group.by_site() {
-            let label = site.label();
+        for (id, columns) in group.by_place(&labels.ids) {
+            let label = as_text(id);
             for (hour, stamp) in stamps.iter().enumerate() {
                 rows.write_field(&label)?;
                 rows.write_field(stamp)?;
@@ -76,7 +79,7 @@ pub(super) fn cells(sites: &[Placed]) -> Result<Vec<u8>> {
             format!("{:.5}", centre.lon),
             format!("{:.3}", placed.distance_km()),
         ];
-        rows.serialize((placed.label(), site.place.lat, site.place.lon, y, x, rounded))?;
+        rows.serialize((as_text(&site.id), site.place.lat, site.place.lon, y, x, rounded))?;
     }
     Ok(rows.into_inner()?)
 }

@@ -373,13 +373,14 @@ impl Weather<'_> {
 /// Hands each file's name and text to `save`, from any thread.
 pub(super) fn write(
     table: &Table<'_>,
+    sites: &[Placed],
     years: &[i32],
     utc_offset: Option<i32>,
     save: impl Fn(&str, &str) -> Result<()> + Sync,
 ) -> Result<()> {
-    let write_group = |group: &Group<'_>| {
+    let write_group = |group: &Group| {
         let mut offsets = Vec::new();
-        for (site, columns) in group.by_site() {
+        for (site, columns) in group.by_place(sites) {
             for &year in years {
                 let utc_offset =
                     utc_offset.unwrap_or_else(|| zone::standard_offset(site.site.place, year));

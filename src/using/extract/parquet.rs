@@ -8,7 +8,7 @@ use itertools::Itertools;
 use parquet::{
     basic::{Compression, Encoding},
     column::writer::{ColumnCloseResult, ColumnWriterImpl},
-    data_type::{ByteArray, ByteArrayType, DataType, FloatType, Int64Type},
+    data_type::{ByteArray, ByteArrayType, DataType, FloatType, Int32Type, Int64Type},
     file::{
         metadata::KeyValue,
         properties::{EnabledStatistics, WriterProperties},
@@ -17,10 +17,13 @@ use parquet::{
     schema::{parser::parse_message_type, types::SchemaDescriptor},
 };
 
-use super::{Table, table::Group};
+use super::{
+    Table,
+    table::{Group, HOURS},
+};
 use crate::{
+    calendar::Zone,
     disk::{Kind, is_marked},
-    using::series::Series,
 };
 
 pub(super) const KIND: Kind = Kind::file("a Parquet table", |path| {
@@ -31,11 +34,22 @@ pub(super) const KIND: Kind = Kind::file("a Parquet table", |path| {
 /// Few enough to stay in the cache.
 const BATCH_ROWS: usize = 512;
 
-fn properties(series: &Series) -> Result<WriterProperties> {
+/// Parquet has no time zones, but pandas takes one from its own metadata.
+fn zone_for_pandas(zone: Zone) -> String {
+    let time = serde_json::json!({
+        "name": "time", "field_name": "time", "pandas_type": "datetimetz",
+        "numpy_type": "datetime64[ms]", "metadata": { "timezone": zone },
+    });
+    serde_json::json!({ "index_columns": [], "columns": [time] }).to_string()
+}
+
+fn properties(table: &Table<'_>) -> Result<WriterProperties> {
     let units: BTreeMap<_, _> =
-        series.variables.iter().map(|variable| (variable.name, variable.units)).collect();
+        table.variables.iter().map(|variable| (variable.name, variable.units)).collect();
+    let zone = Some(table.labels.zone).filter(|&zone| zone != Zone::default());
     let metadata =
-        series.provenance().into_iter().chain([("units", serde_json::to_string(&units)?)]);
+        table.series.provenance().into_iter().chain([("units", serde_json::to_string(&units)?)]);
+    let metadata = metadata.chain(zone.map(|zone| ("pandas", zone_for_pandas(zone))));
     Ok(WriterProperties::builder()
         .set_key_value_metadata(Some(
             metadata.map(|(key, value)| KeyValue::new(key.into(), value)).collect(),
@@ -45,19 +59,20 @@ fn properties(series: &Series) -> Result<WriterProperties> {
         .set_statistics_truncate_length(None)
         .set_offset_index_disabled(true)
         .set_dictionary_enabled(false)
-        .set_column_dictionary_enabled("site".into(), true)
+        .set_column_dictionary_enabled(table.labels.key.into(), true)
         .set_column_encoding("time".into(), Encoding::DELTA_BINARY_PACKED)
         .build())
 }
 
 /// Encodes column chunks in memory, so that the pool can do it.
-struct Encoder {
+struct Encoder<'a> {
+    table: &'a Table<'a>,
     schema: SchemaDescriptor,
     properties: Arc<WriterProperties>,
     milliseconds: Vec<i64>,
 }
 
-impl Encoder {
+impl Encoder<'_> {
     /// `fill` writes the column's batches.
     fn column<T: DataType>(
         &self,
@@ -73,11 +88,11 @@ impl Encoder {
         Ok((buffer.into_inner()?.into(), closed))
     }
 
-    fn row_group(&self, group: &Group<'_>) -> Result<Vec<(Bytes, ColumnCloseResult)>> {
+    fn row_group(&self, group: &Group) -> Result<Vec<(Bytes, ColumnCloseResult)>> {
         let hours = self.milliseconds.len();
         let sites = self.column::<ByteArrayType>(0, |writer| {
-            group.sites.iter().try_fold(0, |_, placed| {
-                let batch = vec![ByteArray::from(placed.site.id.as_str()); BATCH_ROWS.min(hours)];
+            self.table.labels.ids[group.places.clone()].iter().try_fold(0, |_, id| {
+                let batch = vec![ByteArray::from(id.as_str()); BATCH_ROWS.min(hours)];
                 self.milliseconds
                     .chunks(BATCH_ROWS)
                     .try_fold(0, |_, rows| writer.write_batch(&batch[..rows.len()], None, None))
@@ -85,12 +100,13 @@ impl Encoder {
         });
         let times = self.column::<Int64Type>(1, |writer| {
             group
-                .sites
-                .iter()
+                .places
+                .clone()
                 .try_fold(0, |_, _| writer.write_batch(&self.milliseconds, None, None))
         });
         let mut columns = vec![sites?, times?];
-        for values in &group.columns {
+        let (variables, counts) = group.columns.split_at(self.table.variables.len());
+        for values in variables {
             columns.push(self.column::<FloatType>(columns.len(), |writer| {
                 values.chunks(BATCH_ROWS).try_fold(0, |_, batch| {
                     // A gap is null, which SQL's means pass over; a NaN would spoil them.
@@ -102,22 +118,30 @@ impl Encoder {
                 })
             })?);
         }
+        for counts in counts {
+            let counts = counts.iter().map(|&count| count as i32).collect_vec();
+            columns.push(self.column::<Int32Type>(columns.len(), |writer| {
+                writer.write_batch(&counts, None, None)
+            })?);
+        }
         Ok(columns)
     }
 }
 
 pub(super) fn write(table: &Table<'_>, file: File) -> Result<()> {
-    let series = table.series;
+    let variables = table.variables.iter().map(|variable| format!("optional float {variable};"));
     let fields =
-        series.variables.iter().map(|variable| format!("optional float {variable};")).join(" ");
+        variables.chain(table.counts_hours.then(|| format!("required int32 {HOURS};"))).join(" ");
     let message = format!(
-        "message rea6 {{ required binary site (STRING); required int64 time (TIMESTAMP(MILLIS, true)); {fields} }}"
+        "message rea6 {{ required binary {} (STRING); required int64 time (TIMESTAMP(MILLIS, true)); {fields} }}",
+        table.labels.key
     );
     let schema = Arc::new(parse_message_type(&message)?);
     let encoder = Encoder {
         schema: SchemaDescriptor::new(schema.clone()),
-        properties: Arc::new(properties(series)?),
-        milliseconds: series.hours.iter().map(|hour| hour.unix_seconds() * 1000).collect(),
+        table,
+        properties: Arc::new(properties(table)?),
+        milliseconds: table.timeline.stamps.iter().map(|hour| hour.unix_seconds() * 1000).collect(),
     };
     let mut writer = SerializedFileWriter::new(file, schema, encoder.properties.clone())?;
     table.for_each_group(

@@ -53,10 +53,11 @@ fn header(
 
 pub(super) fn write(
     table: &Table<'_>,
+    sites: &[Placed],
     save: impl Fn(&str, &str) -> Result<()> + Sync,
 ) -> Result<()> {
     let series = table.series;
-    if let Some(placed) = table.sites.iter().find(|placed| placed.site.elevation.is_some()) {
+    if let Some(placed) = sites.iter().find(|placed| placed.site.elevation.is_some()) {
         let alt = if placed.cell_height.is_some() {
             "Alt gives those"
         } else {
@@ -82,8 +83,8 @@ pub(super) fn write(
     let dates =
         <[_; 2]>::from(series.span()).map(|hour| hour.time().format("%Y%m%d")).iter().join("-");
     let source = header_text(&series.sources().join(" and "));
-    let write_group = |group: &Group<'_>| {
-        for (site, columns) in group.by_site() {
+    let write_group = |group: &Group| {
+        for (site, columns) in group.by_place(sites) {
             for (variable, values) in
                 series.variables.iter().zip(columns).filter(|(variable, _)| !variable.is_constant())
             {

@@ -1,150 +1,210 @@
-//! The sites' values, read by time into a temporary file and handed out by site.
+//! The places' values, read by time into a temporary file and handed out by place.
 
 use std::{fs::File, io::Write, ops::Range, os::unix::fs::FileExt, path::Path};
 
 use anyhow::{Context, Result};
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::Placed;
 use crate::{
+    calendar::{Timeline, Zone},
+    catalog::{Kind, Variable},
     pool::for_each_ordered,
-    store::{Reader, split},
-    using::series::{Part, Series},
+    store::split,
+    using::{reduce::Reduction, series::Series},
 };
 
-/// The size of a block: one variable, all sites, and as many hours as then fit.
+/// The size of a block: one column, all places, and as many steps as then fit.
 const BLOCK_VALUES: usize = 8 << 20;
-/// A group is the unit of output, and a row group of Parquet. It has one site if that is a year or more.
+/// Places that are turned together, so that a cache line of them is read once.
+const PLACES_A_JOB: usize = 64;
+/// A group is the unit of output, and a row group of Parquet. It has one place if that is a year or more.
 const LEAST_GROUP_ROWS: usize = 8192;
 const MOST_GROUP_ROWS: usize = 1 << 18;
-/// More would swell a Parquet file's footer past what a query on one site reads.
+/// More would swell a Parquet file's footer past what a query on one place reads.
 const WANTED_GROUPS: usize = 5000;
 
+/// The column that counts the hours of a period.
+pub(super) const HOURS: &str = "hours";
+
 struct Block {
-    variable: usize,
-    /// Places in the series.
-    hours: Range<usize>,
+    column: usize,
+    steps: Range<usize>,
     offset: u64,
+}
+
+/// What the rows of a table are called.
+pub(super) struct Labels {
+    /// The name of the first column.
+    pub(super) key: &'static str,
+    pub(super) ids: Vec<String>,
+    pub(super) zone: Zone,
 }
 
 pub(super) struct Table<'a> {
     pub(super) series: &'a Series,
-    pub(super) sites: &'a [Placed],
+    pub(super) timeline: &'a Timeline,
+    pub(super) variables: Vec<&'static Variable>,
+    /// Whether the variables are followed by the column [`HOURS`].
+    pub(super) counts_hours: bool,
+    pub(super) labels: Labels,
     file: File,
     blocks: Vec<Block>,
 }
 
-/// Some sites, with all their hours.
-pub(super) struct Group<'a> {
-    pub(super) sites: &'a [Placed],
-    /// For each variable, one site's hours after another's.
+/// Some places, with all their steps.
+pub(super) struct Group {
+    pub(super) places: Range<usize>,
+    /// For each column, one place's steps after another's.
     pub(super) columns: Vec<Vec<f32>>,
 }
 
-impl Group<'_> {
-    /// Each site with its series of each variable.
-    pub(super) fn by_site(&self) -> impl Iterator<Item = (&Placed, Vec<&[f32]>)> {
-        let hours = self.columns[0].len() / self.sites.len();
-        self.sites.iter().enumerate().map(move |(index, site)| {
-            (site, self.columns.iter().map(|column| &column[index * hours..][..hours]).collect())
+impl Group {
+    /// Each of its places among `all`, with its series of each column.
+    pub(super) fn by_place<'p, P>(
+        &self,
+        all: &'p [P],
+    ) -> impl Iterator<Item = (&'p P, Vec<&[f32]>)> {
+        let steps = self.columns[0].len() / self.places.len();
+        all[self.places.clone()].iter().enumerate().map(move |(index, place)| {
+            (place, self.columns.iter().map(|column| &column[index * steps..][..steps]).collect())
         })
     }
 }
 
-/// One site's steps after another's. Each chunk that holds a site is inflated once.
-fn read_block(reader: &Reader<'_>, steps: &Range<usize>, sites: &[Placed]) -> Result<Vec<f32>> {
-    let layout = reader.layout;
-    let by_tile = (0..sites.len())
-        .into_group_map_by(|&site| layout.locate([0, sites[site].y, sites[site].x]).0);
-    let jobs = iproduct!(split(steps, layout.hours), &by_tile).collect_vec();
-    let pick = |(layer, (tile, members)): &(Range<usize>, (&[usize; 3], &Vec<usize>))| {
-        let chunk = reader.chunk(layout.locate([layer.start, tile[1], tile[2]]).0)?;
-        let mut picked = Vec::with_capacity(members.len() * layer.len());
-        for site in members.iter().map(|&site| &sites[site]) {
-            let first = layout.locate([layer.start, site.y, site.x]).1;
-            picked.extend(
-                (0..layer.len())
-                    .map(|hour| chunk.value(first + hour * layout.rows * layout.columns)),
-            );
-        }
-        Ok(picked)
-    };
-    let picked: Vec<Vec<f32>> = jobs.par_iter().map(pick).collect::<Result<_>>()?;
-    let mut block = vec![0.0; sites.len() * steps.len()];
-    for ((layer, (_, members)), picked) in jobs.iter().zip(picked) {
-        for (site, values) in members.iter().zip(picked.chunks(layer.len())) {
-            block[site * steps.len() + layer.start - steps.start..][..layer.len()]
-                .copy_from_slice(values);
-        }
-    }
-    Ok(block)
+/// Steps of one column that wait to be written.
+struct Pending {
+    column: usize,
+    first: usize,
+    maps: Vec<f32>,
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn read(series: &'a Series, sites: &'a [Placed], scratch: &Path) -> Result<Self> {
+    pub(super) fn read(
+        reduction: &'a Reduction<'a>,
+        labels: Labels,
+        scratch: &Path,
+    ) -> Result<Self> {
         let failed = || {
             format!("cannot write a temporary file in {}; check its free space", scratch.display())
         };
         let created =
             std::fs::create_dir_all(scratch).and_then(|()| tempfile::tempfile_in(scratch));
-        let mut file = created.with_context(failed)?;
-        let mut blocks = Vec::new();
-        let mut offset = 0;
-        let meter =
-            series.reporter.meter("reading sites", series.hours.len() * series.variables.len());
-        let parts =
-            series.variables.iter().enumerate().flat_map(|(index, variable)| {
-                series.parts(variable).map(move |part| (index, part))
-            });
-        for (variable, part) in parts {
-            let Part { reader, steps, index } = part?;
-            let block_hours =
-                (BLOCK_VALUES / sites.len()).max(1).next_multiple_of(reader.layout.hours);
-            for slab in split(&steps, block_hours) {
-                let values = read_block(&reader, &slab, sites)?;
-                file.write_all(bytemuck::cast_slice(&values)).with_context(failed)?;
-                let first = index + slab.start - steps.start;
-                blocks.push(Block { variable, hours: first..first + slab.len(), offset });
-                offset += size_of_val(&values[..]) as u64;
-                meter.advance(slab.len());
-            }
+        let Reduction { series, timeline, quantities, .. } = reduction;
+        let mut table = Self {
+            series,
+            timeline,
+            variables: reduction.variables(),
+            counts_hours: reduction.counts_hours(),
+            labels,
+            file: created.with_context(failed)?,
+            blocks: Vec::new(),
+        };
+        let places = table.labels.ids.len();
+        let meter = series.reporter.meter("reading", timeline.len() * quantities.len());
+        // The dark has no albedo, which says nothing of the other variables' hours.
+        let is_counted =
+            |variable: &Variable| variable.kind != Kind::Reflectance || quantities.len() == 1;
+        for (column, quantity) in quantities.iter().enumerate() {
+            let pending = |column| Pending { column, first: 0, maps: Vec::new() };
+            let mut values = pending(column);
+            let mut hours = pending(quantities.len());
+            reduction.for_each_block(quantity, true, |block| {
+                meter.advance(block.values.len() / places);
+                let is_last = block.first + block.values.len() / places == timeline.len();
+                values.maps.extend(block.values);
+                if is_counted(quantity.variable) {
+                    hours.maps.extend(block.hours.into_iter().map(|count| count as f32));
+                }
+                if is_last || values.maps.len() >= BLOCK_VALUES {
+                    table
+                        .append(&mut values)
+                        .and_then(|()| table.append(&mut hours))
+                        .with_context(failed)?;
+                }
+                Ok(())
+            })?;
         }
-        Ok(Self { series, sites, file, blocks })
+        Ok(table)
     }
 
-    fn group(&self, members: Range<usize>) -> Result<Group<'a>> {
-        let hours = self.series.hours.len();
-        let mut columns = vec![vec![0.0; members.len() * hours]; self.series.variables.len()];
+    /// Writes the steps that wait, one place's after another's.
+    fn append(&mut self, pending: &mut Pending) -> Result<()> {
+        let places = self.labels.ids.len();
+        let steps = pending.maps.len() / places;
+        if steps == 0 {
+            return Ok(());
+        }
+        let mut turned = vec![0.0; pending.maps.len()];
+        turned.par_chunks_mut(PLACES_A_JOB * steps).enumerate().for_each(|(job, turned)| {
+            for (step, map) in pending.maps.chunks(places).enumerate() {
+                for (series, &value) in turned.chunks_mut(steps).zip(&map[job * PLACES_A_JOB..]) {
+                    series[step] = value;
+                }
+            }
+        });
+        let offset = self.file.metadata()?.len();
+        self.file.write_all(bytemuck::cast_slice(&turned))?;
+        self.blocks.push(Block {
+            column: pending.column,
+            steps: pending.first..pending.first + steps,
+            offset,
+        });
+        pending.first += steps;
+        pending.maps.clear();
+        Ok(())
+    }
+
+    /// The names of the columns after the time.
+    pub(super) fn column_names(&self) -> Vec<&'static str> {
+        self.variables
+            .iter()
+            .map(|variable| variable.name)
+            .chain(self.counts_hours.then_some(HOURS))
+            .collect_vec()
+    }
+
+    fn group(&self, places: Range<usize>) -> Result<Group> {
+        let steps = self.timeline.len();
+        let mut columns = vec![vec![f32::NAN; places.len() * steps]; self.column_names().len()];
         for block in &self.blocks {
-            let mut values = vec![0f32; members.len() * block.hours.len()];
-            let offset = block.offset + (4 * members.start * block.hours.len()) as u64;
+            let mut values = vec![0f32; places.len() * block.steps.len()];
+            let offset = block.offset + (4 * places.start * block.steps.len()) as u64;
             self.file.read_exact_at(bytemuck::cast_slice_mut(&mut values), offset)?;
             for (series, values) in
-                columns[block.variable].chunks_mut(hours).zip(values.chunks(block.hours.len()))
+                columns[block.column].chunks_mut(steps).zip(values.chunks(block.steps.len()))
             {
-                series[block.hours.clone()].copy_from_slice(values);
+                let series = &mut series[block.steps.clone()];
+                if block.column < self.variables.len() {
+                    series.copy_from_slice(values);
+                } else {
+                    // Each variable has counted its hours, and the fewest are shown.
+                    for (fewest, &hours) in series.iter_mut().zip(values) {
+                        *fewest = fewest.min(hours);
+                    }
+                }
             }
         }
-        Ok(Group { sites: &self.sites[members], columns })
+        Ok(Group { places, columns })
     }
 
-    /// Encodes groups in parallel, and hands the results to `sink` in the order of the sites.
+    /// Encodes groups in parallel, and hands the results to `sink` in the order of the places.
     pub(super) fn for_each_group<T: Send>(
         &self,
-        encode: impl Fn(&Group<'_>) -> Result<T> + Sync,
+        encode: impl Fn(&Group) -> Result<T> + Sync,
         mut sink: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let hours = self.series.hours.len();
-        let wanted = (LEAST_GROUP_ROWS / hours).max(self.sites.len().div_ceil(WANTED_GROUPS));
-        let size = wanted.min(MOST_GROUP_ROWS / hours).max(1);
-        let groups = split(&(0..self.sites.len()), size);
-        let meter = self.series.reporter.meter("writing sites", groups.len());
-        let job_bytes = size * hours * (64 + 24 * self.series.variables.len());
+        let steps = self.timeline.len();
+        let places = self.labels.ids.len();
+        let wanted = (LEAST_GROUP_ROWS / steps).max(places.div_ceil(WANTED_GROUPS));
+        let size = wanted.min(MOST_GROUP_ROWS / steps).max(1);
+        let groups = split(&(0..places), size);
+        let meter = self.series.reporter.meter("writing", groups.len());
+        let job_bytes = size * steps * (64 + 24 * self.variables.len());
         for_each_ordered(
             groups,
             job_bytes,
-            |members| encode(&self.group(members)?),
+            |places| encode(&self.group(places)?),
             |encoded| {
                 meter.advance(1);
                 sink(encoded?)

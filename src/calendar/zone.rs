@@ -1,0 +1,85 @@
+//! Time zones, in which days begin and tables show time.
+
+use std::{fmt, str::FromStr};
+
+use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Timelike};
+use chrono_tz::{TZ_VARIANTS, Tz};
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Hour};
+
+/// Each month of these years is tried for an offset that is not a whole hour.
+const YEARS_CHECKED: i32 = 60;
+
+/// A zone whose offset is a whole number of hours.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Zone(Tz);
+
+impl Zone {
+    pub(crate) fn local(self, hour: Hour) -> DateTime<Tz> {
+        hour.time().and_utc().with_timezone(&self.0)
+    }
+
+    /// The day of the hour that starts at this time.
+    pub(crate) fn date(self, start: Hour) -> NaiveDate {
+        self.local(start).date_naive()
+    }
+
+    /// When a day begins, which summer time can put off to 01:00.
+    pub(crate) fn start_of(self, day: NaiveDate) -> Hour {
+        let midnight = day.and_time(NaiveTime::MIN);
+        let local =
+            |hours| (midnight + TimeDelta::hours(hours)).and_local_timezone(self.0).earliest();
+        let first = (0..=24).find_map(local).map_or(midnight, |time| time.naive_utc());
+        Hour((first - Hour(0).time()).num_hours() as i32)
+    }
+
+    /// As RFC 3339 has it, with `Z` for UTC itself.
+    pub(crate) fn stamp(self, hour: Hour) -> String {
+        self.local(hour).to_rfc3339_opts(SecondsFormat::Secs, self == Self::default())
+    }
+}
+
+/// The database's name for an offset such as `+01:00` or `UTC+1`. Its signs are the other way round.
+fn fixed_name(text: &str) -> Option<String> {
+    let offset = text.to_uppercase().replace("UTC", "").replace("GMT", "");
+    let hours: i8 = offset.strip_suffix(":00").unwrap_or(&offset).parse().ok()?;
+    Some(format!("Etc/GMT{:+}", hours.checked_neg()?))
+}
+
+impl FromStr for Zone {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let name = fixed_name(text).unwrap_or_else(|| text.trim().replace(' ', "_"));
+        let known = TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(&name));
+        let zone = Self(*known.ok_or_else(|| Error::Zone(text.into()))?);
+        let mut monthly = (0..12 * YEARS_CHECKED).map(|month| zone.local(Hour(730 * month)));
+        if monthly.all(|time| time.minute() == 0) {
+            Ok(zone)
+        } else {
+            Err(Error::BrokenHours(name))
+        }
+    }
+}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.name())
+    }
+}
+
+impl From<Zone> for String {
+    fn from(zone: Zone) -> Self {
+        zone.to_string()
+    }
+}
+
+impl TryFrom<String> for Zone {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}

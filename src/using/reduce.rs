@@ -1,0 +1,157 @@
+//! From a series to what a product writes: select, reduce in space, then reduce in time.
+
+mod hourly;
+mod rule;
+mod tally;
+mod weights;
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use hourly::Hourly;
+use itertools::Itertools;
+pub(crate) use rule::{Period, Rule, Stat};
+pub(crate) use tally::{Statistic, Tally};
+pub(crate) use weights::Weights;
+
+use crate::{
+    calendar::Timeline,
+    catalog::{self, Kind, Timing, Variable},
+    using::series::Series,
+};
+
+/// Periods are handed on in blocks of about this many values.
+const BLOCK_VALUES: usize = 1 << 20;
+
+/// One output variable, and the variables of the files that it is made from.
+pub(crate) struct Quantity {
+    pub(crate) variable: &'static Variable,
+    inputs: Vec<&'static Variable>,
+}
+
+impl Quantity {
+    pub(crate) fn of(variable: &'static Variable) -> Self {
+        Self { variable, inputs: vec![variable] }
+    }
+}
+
+/// Some steps of one quantity: one step's targets after another's.
+pub(crate) struct Block {
+    pub(crate) first: usize,
+    pub(crate) values: Vec<f32>,
+    /// How many hours each value of a period rests on. Empty for hourly values and constants.
+    pub(crate) hours: Vec<u32>,
+}
+
+pub(crate) struct Reduction<'a> {
+    pub(crate) series: &'a Series,
+    pub(crate) weights: Weights,
+    pub(crate) timeline: Timeline,
+    pub(crate) quantities: Vec<Quantity>,
+    /// `None` keeps the series' own steps.
+    periods: Option<Vec<Period>>,
+}
+
+impl<'a> Reduction<'a> {
+    /// `wanted` are the variables as the user named them, if they did.
+    pub(crate) fn new(
+        series: &'a Series,
+        weights: Weights,
+        wanted: Option<&[&'static Variable]>,
+        rule: Option<&Rule>,
+    ) -> Result<Self> {
+        let held = |wanted: &'static Variable| {
+            series.variables.iter().copied().find(|&held| held == wanted)
+        };
+        let quantity = |&variable: &&'static Variable| match held(variable) {
+            Some(held) => Quantity::of(held),
+            None => Quantity { variable, inputs: held(&catalog::T).into_iter().collect() },
+        };
+        let mut quantities = wanted.unwrap_or(&series.variables).iter().map(quantity).collect_vec();
+        let Some(rule) = rule else {
+            return Ok(Self {
+                series,
+                weights,
+                timeline: Timeline::hourly(&series.hours),
+                quantities,
+                periods: None,
+            });
+        };
+        for Quantity { variable, .. } in &mut quantities {
+            let timing = rule.timing_for(variable);
+            ensure!(
+                variable.kind != Kind::Bearing || timing == Timing::Mean,
+                "{variable} is a direction, and has no {timing}; leave it out of --variables, or leave out --stat"
+            );
+            let hourly = std::mem::replace(variable, variable.over_periods(timing));
+            if variable.units != hourly.units {
+                series
+                    .reporter
+                    .note(format_args!("the sums of {variable} are in {}", variable.units));
+            }
+        }
+        let (timeline, periods) = rule.periods(&series.hours)?;
+        Ok(Self { series, weights, timeline, quantities, periods: Some(periods) })
+    }
+
+    pub(crate) fn variables(&self) -> Vec<&'static Variable> {
+        self.quantities.iter().map(|quantity| quantity.variable).collect()
+    }
+
+    /// Whether its blocks count their hours.
+    pub(crate) fn counts_hours(&self) -> bool {
+        self.periods.is_some()
+    }
+
+    /// Visits a quantity's values in order. A constant has one step, unless it is to `repeat`.
+    pub(crate) fn for_each_block(
+        &self,
+        quantity: &Quantity,
+        repeat: bool,
+        mut visit: impl FnMut(Block) -> Result<()>,
+    ) -> Result<()> {
+        let mut hourly = Hourly::new(self.series, &self.weights, quantity);
+        let block_steps = (BLOCK_VALUES / self.weights.len()).max(1);
+        let mut plain = |first, values| visit(Block { first, values, hours: Vec::new() });
+        if quantity.variable.is_constant() {
+            let map = hourly.read(0..1)?;
+            let steps = if repeat { self.timeline.len() } else { 1 };
+            let mut blocks = (0..steps).step_by(block_steps);
+            return blocks
+                .try_for_each(|first| plain(first, map.repeat(block_steps.min(steps - first))));
+        }
+        let Some(periods) = &self.periods else {
+            let mut first = 0;
+            while first < self.timeline.len() {
+                let steps = hourly.block_from(first, self.timeline.len())?;
+                first = steps.end;
+                plain(steps.start, hourly.read(steps)?)?;
+            }
+            return Ok(());
+        };
+
+        let spacing = self.timeline.spacing.expect("periods come with their spacing");
+        let statistic = Statistic::new(
+            quantity.inputs[0],
+            quantity.variable,
+            spacing,
+            &self.series.hours,
+            self.weights.len(),
+        );
+        for (index, periods) in periods.chunks(block_steps).enumerate() {
+            let mut block =
+                Block { first: index * block_steps, values: Vec::new(), hours: Vec::new() };
+            for period in periods {
+                let mut read = |steps: Range<usize>, tally: &mut Tally| {
+                    // A climatology jumps from year to year, so reading ahead would be wasted.
+                    let until =
+                        if spacing.is_climatology { steps.end } else { self.series.hours.len() };
+                    hourly.for_each_run(steps, until, |maps| tally.add(maps, 1))
+                };
+                statistic.append(period, &mut read, &mut block)?;
+            }
+            visit(block)?;
+        }
+        Ok(())
+    }
+}

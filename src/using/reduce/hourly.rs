@@ -1,0 +1,59 @@
+//! A quantity's steps at the targets, read a block of whole chunks at a time.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::{Quantity, Weights};
+use crate::using::series::{Cursor, Series};
+
+/// One layer of chunks on the full grid.
+const BLOCK_VALUES: usize = 4 << 20;
+
+pub(super) struct Hourly<'a> {
+    weights: &'a Weights,
+    inputs: Vec<Cursor<'a>>,
+    /// The block that was read last, which the next period may start in.
+    held: (Range<usize>, Vec<f32>),
+}
+
+impl<'a> Hourly<'a> {
+    pub(super) fn new(series: &'a Series, weights: &'a Weights, quantity: &'a Quantity) -> Self {
+        let inputs = quantity.inputs.iter().map(|input| Cursor::new(series, input)).collect();
+        Self { weights, inputs, held: Default::default() }
+    }
+
+    /// The steps from `first` on that are worth reading at once.
+    pub(super) fn block_from(&mut self, first: usize, until: usize) -> Result<Range<usize>> {
+        let most = BLOCK_VALUES / self.weights.len().max(self.weights.cells.len());
+        Ok(first..self.inputs[0].end_of_layers(first, most)?.min(until))
+    }
+
+    pub(super) fn read(&mut self, steps: Range<usize>) -> Result<Vec<f32>> {
+        let input = &mut self.inputs[0];
+        Ok(self.weights.apply(input.variable, input.read(steps, &self.weights.cells)?))
+    }
+
+    /// Visits some steps, several at a time. It may read ahead as far as `until`.
+    pub(super) fn for_each_run(
+        &mut self,
+        mut steps: Range<usize>,
+        until: usize,
+        mut visit: impl FnMut(&[f32]),
+    ) -> Result<()> {
+        while !steps.is_empty() {
+            if !self.held.0.contains(&steps.start) {
+                // Freed first, or two blocks would be in memory.
+                self.held = Default::default();
+                let block = self.block_from(steps.start, until)?;
+                self.held = (block.clone(), self.read(block)?);
+            }
+            let (block, values) = &self.held;
+            let end = steps.end.min(block.end);
+            let offset = |step: usize| (step - block.start) * self.weights.len();
+            visit(&values[offset(steps.start)..offset(end)]);
+            steps.start = end;
+        }
+        Ok(())
+    }
+}

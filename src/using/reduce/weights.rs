@@ -1,0 +1,123 @@
+//! The one reducer over space. A site, a region, a block and a cell of another grid are all
+//! weights over cells.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::tally::bearing;
+use crate::{
+    catalog::{Kind, Variable},
+    grid::Window,
+    store::Cells,
+};
+
+/// Cells are picked one by one if they are less than this share of the window around them.
+const SPARSE_SHARE: usize = 8;
+const TARGETS_A_JOB: usize = 64;
+
+/// One cell's part in a target.
+#[derive(Clone, Copy)]
+struct Entry {
+    /// Its place among the cells that are read.
+    cell: u32,
+    weight: f32,
+}
+
+pub(crate) struct Weights {
+    /// What has to be read.
+    pub(super) cells: Cells,
+    /// Where each target's entries end. Empty if the targets are the cells themselves.
+    ends: Vec<u32>,
+    entries: Vec<Entry>,
+}
+
+impl Weights {
+    /// Each target is some cells, as row, column and weight. One without any is NaN.
+    pub(crate) fn new<T: IntoIterator<Item = (usize, usize, f32)>>(
+        targets: impl IntoIterator<Item = T>,
+    ) -> Self {
+        let mut ends = Vec::new();
+        let mut entries = Vec::new();
+        let mut places: Vec<(u32, u32)> = Vec::new();
+        for target in targets {
+            for (y, x, weight) in target {
+                places.push((y as u32, x as u32));
+                entries.push(Entry { cell: 0, weight });
+            }
+            ends.push(entries.len() as u32);
+        }
+        let extent = |axis: fn(&(u32, u32)) -> u32| {
+            let (least, most) = places.iter().map(axis).minmax().into_option().unwrap_or_default();
+            least as usize..most as usize + 1
+        };
+        let window = Window { y: extent(|place| place.0), x: extent(|place| place.1) };
+        let places = places.into_iter().map(|(y, x)| (y as usize, x as usize));
+        let cells = if entries.len() * SPARSE_SHARE < window.cells() {
+            Cells::Picked(places.clone().sorted_unstable().dedup().collect())
+        } else {
+            Cells::Window(window)
+        };
+        for (entry, place) in entries.iter_mut().zip(places) {
+            entry.cell = cells.index_of(place) as u32;
+        }
+        Self { cells, ends, entries }
+    }
+
+    /// The number of targets.
+    pub(crate) fn len(&self) -> usize {
+        if self.ends.is_empty() { self.cells.len() } else { self.ends.len() }
+    }
+
+    fn of_target(&self, target: usize) -> &[Entry] {
+        let start = target.checked_sub(1).map_or(0, |last| self.ends[last]);
+        &self.entries[start as usize..self.ends[target] as usize]
+    }
+
+    /// From maps of [`Self::cells`] to maps of the targets. NaN cells drop out.
+    pub(super) fn apply(&self, variable: &Variable, maps: Vec<f32>) -> Vec<f32> {
+        if self.ends.is_empty() {
+            return maps;
+        }
+        let mean = if variable.kind == Kind::Bearing { mean_bearing } else { mean };
+        let mut reduced = vec![0.0; maps.len() / self.cells.len() * self.len()];
+        reduced.par_chunks_mut(self.len()).zip(maps.par_chunks(self.cells.len())).for_each(
+            |(reduced, map)| {
+                reduced.par_chunks_mut(TARGETS_A_JOB).enumerate().for_each(|(job, values)| {
+                    for (target, value) in (job * TARGETS_A_JOB..).zip(values) {
+                        *value = match self.of_target(target) {
+                            [only] => map[only.cell as usize],
+                            entries => mean(entries, map),
+                        };
+                    }
+                });
+            },
+        );
+        reduced
+    }
+}
+
+/// The weight and the value of each entry that has one.
+fn present(entries: &[Entry], map: &[f32]) -> impl Iterator<Item = (f64, f32)> {
+    let all = entries.iter().map(|entry| (f64::from(entry.weight), map[entry.cell as usize]));
+    all.filter(|(_, value)| !value.is_nan())
+}
+
+fn mean(entries: &[Entry], map: &[f32]) -> f32 {
+    let mut sum = 0.0;
+    let mut weights = 0.0;
+    for (weight, value) in present(entries, map) {
+        sum += weight * f64::from(value);
+        weights += weight;
+    }
+    (sum / weights) as f32
+}
+
+fn mean_bearing(entries: &[Entry], map: &[f32]) -> f32 {
+    let vectors = present(entries, map).map(|(weight, degrees)| {
+        let (sin, cos) = degrees.to_radians().sin_cos();
+        (weight * f64::from(sin), weight * f64::from(cos))
+    });
+    vectors
+        .reduce(|a, b| (a.0 + b.0, a.1 + b.1))
+        .map_or(f32::NAN, |(east, north)| bearing(east, north))
+}

@@ -1,0 +1,168 @@
+"""Days, months and years in tables, with pandas as the judge."""
+
+import io
+
+import gribs
+import numpy as np
+import pandas as pd
+import pytest
+from judges import load
+from numpy.testing import assert_allclose, assert_array_equal
+
+AT = ["--at", "52.10,5.18"]
+FREQUENCIES = {"day": "D", "month": "MS", "year": "YS"}
+
+
+@pytest.fixture(scope="module")
+def cell(years):
+    """De Bilt's hours, each by its start."""
+    files = [
+        load(path).drop_vars("time_bnds").isel(y=4, x=4) for path in sorted(years.glob("output/*"))
+    ]
+    hours = pd.concat([file.to_dataframe() for file in files]).astype(float)
+    return hours.set_axis(hours.index.tz_localize("UTC") - pd.Timedelta(hours=1))
+
+
+@pytest.fixture
+def extract(rea6, years):
+    def run(names, *flags, files=None, at=AT):
+        files = files or years.glob("output/*")
+        text = rea6("extract", *files, *at, "--variables", names, *flags).stdout
+        table = pd.read_csv(io.StringIO(text))
+        return table.set_index(pd.to_datetime(table.time, utc=True))
+
+    return run
+
+
+def mean_bearing(degrees):
+    return np.degrees(np.angle(np.exp(1j * np.radians(degrees)).sum())) % 360
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Amsterdam", "Atlantic/Azores"])
+@pytest.mark.parametrize("every", FREQUENCIES)
+def test_each_variable_gets_what_suits_it(extract, cell, every, zone):
+    names = "T,PRECIP,GUST,WD_10M,ALBEDO,HSURF,HDD15.5,CDD10"
+    ours = extract(names, "--every", every, "--timezone", zone, "--from", 2017, "--to", 2017)
+    local = cell.tz_convert(zone).loc["2017"]
+    # pandas cannot start a day at a midnight that summer time skips or repeats.
+    days = local.index.tz_localize(None).normalize()
+    key = days.to_period(FREQUENCIES[every][0])
+    periods, daily = local.groupby(key), local["T"].groupby(days).mean()
+    by_period = daily.index.to_period(FREQUENCIES[every][0])
+    for name, expected in {
+        "T": periods["T"].mean(),
+        "PRECIP": periods.PRECIP.sum(),
+        "GUST": periods.GUST.max(),
+        "WD_10M": periods.WD_10M.agg(mean_bearing),
+        "ALBEDO": periods.ALBEDO.mean(),
+        "HSURF": periods.HSURF.first(),
+        "HDD15.5": (15.5 - daily).clip(lower=0).groupby(by_period).sum(),
+        "CDD10": (daily - 10).clip(lower=0).groupby(by_period).sum(),
+        "hours": periods.size(),
+    }.items():
+        assert_allclose(ours[name], expected, rtol=1e-5, atol=1e-4, err_msg=name)
+    starts = local.index.to_series().groupby(key).first()
+    assert ours.time.tolist() == [
+        start.isoformat().replace("+00:00", "Z" if zone == "UTC" else "+00:00") for start in starts
+    ]
+    if every == "day":
+        assert set(ours.hours) == ({24} if zone == "UTC" else {23, 24, 25})
+
+
+@pytest.mark.parametrize("stat", ["mean", "min", "max", "sum"])
+def test_a_chosen_statistic(extract, cell, stat):
+    ours = extract("GHI,PRECIP,T", "--every", "month", "--stat", stat)
+    expected = cell[["GHI", "PRECIP", "T"]].resample("MS").agg(stat)
+    expected.GHI /= 1000 if stat == "sum" else 1
+    assert_allclose(ours[list(expected)], expected, rtol=1e-6)
+    whole = extract("T", "--every", "all", "--stat", stat)
+    assert whole[["T", "hours"]].values.tolist() == [
+        [pytest.approx(cell["T"].agg(stat)), len(cell)]
+    ]
+
+
+@pytest.mark.parametrize("every, form", [("month", "%m"), ("day", "%m-%d")])
+def test_a_climatology(extract, cell, every, form):
+    ours = extract("T,PRECIP,GUST,WD_10M", "--every", every, "--climatology")
+    periods = cell.groupby(cell.index.strftime(form))
+    years = cell.index.year.to_series(index=cell.index).groupby(cell.index.strftime(form)).nunique()
+    assert ours.index.strftime(f"%Y {form}").tolist() == [f"2016 {key}" for key in years.index]
+    assert_allclose(ours["T"], periods["T"].mean(), atol=1e-5)
+    assert_allclose(ours.PRECIP, periods.PRECIP.sum() / years, rtol=1e-6)
+    assert_allclose(ours.GUST, periods.GUST.max(), rtol=1e-6)
+    assert_allclose(ours.WD_10M, periods.WD_10M.agg(mean_bearing), atol=1e-3)
+    assert_array_equal(ours.hours, periods.size())
+
+
+def test_an_hour_is_the_mean_of_its_ends_and_a_sum_stays(extract, cell):
+    ours = extract("GHI,PRECIP,LW_DOWN", "--every", "hour", "--from", 2017, "--to", 2017)
+    expected = cell.assign(GHI=cell.GHI.rolling(2).mean()).loc["2017"]
+    assert_array_equal(ours.index, expected.index)
+    assert_allclose(
+        ours[["GHI", "PRECIP", "LW_DOWN"]],
+        expected[["GHI", "PRECIP", "LW_DOWN"]],
+        rtol=1e-6,
+        atol=1e-9,
+    )
+    first = extract("GHI", "--every", "hour", "--to", "2016-01-01")
+    assert first.GHI.isna().tolist() == [True] + [False] * 23 and first.hours.sum() == 23
+
+
+def test_a_mean_needs_nine_tenths_and_a_sum_all(rea6, extract, tmp_path):
+    lost = {5, 6, 29, 30, 31}
+    for attribute, form in [("T_2M", {}), ("TOT_PRECIP", {"indicator": 4, "p2": 1})]:
+        messages = gribs.month(attribute, lambda _, form=form: form)
+        gribs.write(tmp_path, attribute, [m for i, m in enumerate(messages) if i not in lost])
+    path = rea6.make(tmp_path, "--variables", "T,PRECIP", "--allow-gaps")
+    centre = load(path).isel(y=2, x=2)
+    where = {"files": [path], "at": ["--at", f"{centre.latitude.item()},{centre.longitude.item()}"]}
+    days = extract("T,PRECIP,HDD18", "--every", "day", **where)[:3]
+    assert days.hours.tolist() == [22, 21, 24]
+    assert days[["T", "PRECIP", "HDD18"]].notna().values.tolist() == [
+        [1, 0, 1],
+        [0, 0, 0],
+        [1, 1, 1],
+    ]
+    for every, has_mean in [("month", True), ("year", False)]:
+        whole = extract("T,PRECIP,HDD18", "--every", every, **where)
+        assert whole[["T", "PRECIP", "HDD18"]].notna().values.tolist() == [[has_mean, 0, 0]]
+
+
+def test_a_zone_alone_changes_only_the_stamps(rea6, years, extract):
+    day = ["--from", "2018-10-28", "--to", "2018-10-28"]
+    plain, local = extract("T", *day), extract("T", *day, "--timezone", "europe/amsterdam")
+    assert plain["T"].equals(local["T"])
+    assert local.time[:2].tolist() == ["2018-10-28T02:00:00+02:00", "2018-10-28T02:00:00+01:00"]
+    flags = ["--every", "day", "--timezone", "Europe/Amsterdam", "--variables", "T,HDD15.5"]
+    for _ in range(2):
+        rea6("extract", *years.glob("output/*"), *AT, *day, *flags, "-o", "d.parquet")
+        rea6("extract", *years.glob("output/*"), *AT, *day, *flags, "-o", "d.csv")
+    (row,) = pd.read_parquet(rea6.folder / "d.parquet").itertuples()
+    assert (row.time.isoformat(), row.hours) == ("2018-10-28T00:00:00+02:00", 25)
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        ("--variables HDD18", "--every"),
+        ("--variables HDD18 --every hour", "daily means"),
+        ("--stat max", "--every"),
+        ("--every year --climatology", "days or months"),
+        ("--every day --stat max", "WD_10M is a direction"),
+        ("--every day --format epw -o epw", "their own hours"),
+    ],
+)
+def test_refusals(rea6, years, flags, words):
+    assert words in rea6.fails("extract", *years.glob("output/*"), *AT, *flags.split())
+
+
+@pytest.mark.samples
+def test_the_real_year(rea6, extract, samples):
+    path = rea6.make(samples / "archive-2018", months="1-12")
+    where = {"files": [path], "at": ["--at", "48.2477,29.0658"]}
+    assert len(extract("T", "--every", "day", **where)) == 365
+    months = extract("T", "--every", "month", **where)["T"].round(3).tolist()
+    assert (len(months), months[0], months[7]) == (12, -2.455, 22.592)
+    year = extract("T,HDD18", "--every", "year", **where).iloc[0]
+    assert (round(year["T"], 3), round(year.HDD18, 1)) == (9.771, 3409.4)
+    assert extract("GHI", "--every", "year", "--stat", "sum", **where).GHI.round(1).item() == 1229.6
