@@ -2,6 +2,7 @@
 
 pub(crate) mod export;
 pub(crate) mod extract;
+pub(crate) mod features;
 pub(crate) mod fit;
 pub(crate) mod mean;
 pub(crate) mod plot;

@@ -4,10 +4,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     count_up_to, one_of,
-    select::{AreaArgs, SeriesArgs, extension},
+    select::{AreaArgs, SeriesArgs},
 };
 use crate::{
     disk::Output,
+    disk::extension,
     using::{
         export::{Format, export},
         transform::Artifact,

@@ -2,28 +2,33 @@ use std::path::PathBuf;
 
 use super::{
     one_of, reporter,
-    select::{PeriodArgs, SeriesArgs, SiteArgs, extension},
+    select::{PeriodArgs, SeriesArgs, SiteArgs},
 };
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use crate::{
     disk,
+    disk::extension,
     using::{
-        extract::{Format, Request, extract, widen_to_years},
+        extract::{Format, Request, extract, extract_regions, read_regions, widen_to_years},
         series::Series,
     },
 };
 
-/// Write series for sites, as CSV, Parquet, EPW or SEF
+/// Write series for sites or regions, as CSV, Parquet, EPW or SEF
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rea6 extract output/*.nc --at 52.10,5.18 --output debilt.csv")]
-#[command(group = clap::ArgGroup::new("place").args(["at", "sites"]).required(true))]
+#[command(group = clap::ArgGroup::new("place").args(["at", "sites", "regions"]).required(true))]
 pub(super) struct Args {
     #[command(flatten)]
     series: SeriesArgs,
     #[command(flatten)]
     places: SiteArgs,
+    /// Polygons to take the mean of, as GeoJSON, a shapefile or a GeoPackage
+    #[arg(long, value_name = "FILE")]
+    #[allow(clippy::doc_markdown, reason = "this is help text")]
+    regions: Option<PathBuf>,
     #[command(flatten)]
     periods: PeriodArgs,
     /// A file for CSV, Parquet and one EPW; a folder for several EPW and for SEF [default: standard output]
@@ -56,14 +61,26 @@ impl Args {
             (extension(path) == "epw" && !path.is_dir()) || disk::is_stream(path)
         });
         let is_folder = format == Format::Sef || (format == Format::Epw && !names_one_epw);
-        let inputs = self.series.files.iter().chain(&self.places.sites).cloned().collect_vec();
+        let inputs = self
+            .series
+            .files
+            .iter()
+            .chain(&self.places.sites)
+            .chain(&self.regions)
+            .cloned()
+            .collect_vec();
         let sites = self.places.read()?;
+        let regions = self
+            .regions
+            .as_ref()
+            .map(|path| read_regions(path, &self.places.hints(), &reporter()))
+            .transpose()?;
         let mut selection = self.series.resolve(None)?;
         let rule = self.periods.resolve(&self.series)?;
         ensure!(
             matches!(format, Format::Csv | Format::Parquet)
-                || (rule.is_none() && self.periods.timezone.is_none()),
-            "EPW and SEF files have their own hours; leave out --every and --timezone, or write CSV or Parquet"
+                || (rule.is_none() && self.periods.timezone.is_none() && regions.is_none()),
+            "EPW and SEF files are for sites, and have their own hours; leave out --regions, --every and --timezone, or write CSV or Parquet"
         );
         let variables = selection.variables.clone().filter(|_| format != Format::Epw);
         if format == Format::Epw {
@@ -83,11 +100,11 @@ impl Args {
             rule: rule.as_ref(),
             zone: self.periods.timezone.unwrap_or_default(),
         };
-        extract(
-            &Series::open(&self.series.files, &selection, &reporter())?,
-            sites,
-            &request,
-            &mut std::io::stdout().lock(),
-        )
+        let series = Series::open(&self.series.files, &selection, &reporter())?;
+        let stream = &mut std::io::stdout().lock();
+        match regions {
+            Some(regions) => extract_regions(&series, &regions, &request, stream),
+            None => extract(&series, sites, &request, stream),
+        }
     }
 }

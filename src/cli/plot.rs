@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 
 use super::{
     reporter,
-    select::{AreaArgs, TimeArgs, extension},
+    select::{AreaArgs, TimeArgs},
 };
 use crate::{
     calendar::{Hour, parse_period},
     catalog::Variable,
     disk::Output,
+    disk::extension,
     using::{
         plot::{GIF, PNG, animation, picture},
         series::{Selection, Series},

@@ -2,9 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::{reporter, select::extension};
+use super::reporter;
 use crate::{
     disk::Output,
+    disk::extension,
     store::Contents,
     using::plot::{REPORT, report},
 };

@@ -1,9 +1,6 @@
 //! The flags that several commands share, so that they mean the same in each.
 
-use std::{
-    ops::RangeInclusive,
-    path::{Path, PathBuf},
-};
+use std::{ops::RangeInclusive, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs::Encoding;
@@ -16,6 +13,7 @@ use crate::{
     grid::{Area, BoundingBox},
     using::{
         extract::{Site, read_sites},
+        features::{Crs, Hints},
         reduce::{Rule, Stat},
         series::{Selection, Series},
     },
@@ -67,10 +65,16 @@ pub(super) struct SiteArgs {
     /// A CSV file with the columns id, lat and lon, and perhaps elevation
     #[arg(long, value_name = "FILE")]
     pub(super) sites: Option<PathBuf>,
-    /// The encoding of the sites file, as in windows-1250 [default: Unicode, or else Windows-1252]
-    #[arg(long, value_name = "NAME", value_parser = encoding_named, requires = "sites")]
+    /// The file's column that names the places [default: id, name or the like]
+    #[arg(long, value_name = "NAME", conflicts_with = "at")]
+    id_column: Option<String>,
+    /// The file's projection, as in EPSG:28992 [default: its own, or else degrees]
+    #[arg(long, value_name = "CODE", conflicts_with = "at")]
+    crs: Option<Crs>,
+    /// The file's encoding, as in windows-1250 [default: Unicode, or else Windows-1252]
+    #[arg(long, value_name = "NAME", value_parser = encoding_named, conflicts_with = "at")]
     encoding: Option<&'static Encoding>,
-    /// Leave out sites that are outside the grid
+    /// Leave out places that are outside the grid
     #[arg(long)]
     pub(super) skip_outside: bool,
 }
@@ -82,9 +86,12 @@ fn encoding_named(name: &str) -> Result<&'static Encoding> {
 }
 
 impl SiteArgs {
+    pub(super) fn hints(&self) -> Hints {
+        Hints { id_column: self.id_column.clone(), crs: self.crs.clone(), encoding: self.encoding }
+    }
     pub(super) fn read(&self) -> Result<Vec<Site>> {
         match &self.sites {
-            Some(path) => read_sites(path, self.encoding, &reporter()),
+            Some(path) => read_sites(path, &self.hints(), &reporter()),
             None => Ok(self.at.iter().unique_by(|site| &site.id).cloned().collect()),
         }
     }
@@ -174,9 +181,4 @@ impl SeriesArgs {
         let variables = chosen.then(|| catalog::select(&self.variables)).transpose()?;
         Ok(Selection { variables, area, ..self.time.resolve() })
     }
-}
-
-/// A path's extension in lower case.
-pub(super) fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }

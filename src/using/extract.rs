@@ -1,10 +1,11 @@
-//! Series for sites.
+//! Series for sites and regions.
 //!
 //! Files are stored by time and wanted by site, so the values pass through a temporary table.
 
 mod csv;
 mod epw;
 mod parquet;
+mod regions;
 mod sef;
 mod sites;
 mod table;
@@ -16,10 +17,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 pub(crate) use epw::widen_to_years;
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub(crate) use regions::{Regions, read_regions};
 pub(crate) use sites::{Site, read_sites};
 use table::{Labels, Table};
 
@@ -137,35 +139,37 @@ fn place(
             None => Err(site),
         })
         .partition_result();
-    if outside.is_empty() {
-        return Ok(placed);
-    }
     let name = |site: &Site| {
         let swapped = grid.nearest(Point { lat: site.place.lon, lon: site.place.lat }).is_some();
-        format!(
-            "{:?} ({}{})",
-            site.id,
-            site.place,
-            if swapped { "; latitude and longitude look swapped" } else { "" }
-        )
+        let hint = if swapped { "; latitude and longitude look swapped" } else { "" };
+        format!("{:?} ({}{hint})", site.id, site.place)
     };
-    if skip_outside && !placed.is_empty() {
-        for site in &outside {
-            reporter.note(format_args!("skipped {}, which is outside the grid", name(site)));
-        }
-        return Ok(placed);
-    }
-    let more = outside
-        .len()
-        .checked_sub(SITES_SHOWN)
-        .filter(|&more| more > 0)
-        .map(|more| format!(" and {more} more"));
-    bail!(
+    let outside = outside.iter().map(name).collect_vec();
+    skip_or_refuse(&outside, !placed.is_empty(), skip_outside, grid, reporter)?;
+    Ok(placed)
+}
+
+/// Deals with the places that are not on the grid.
+fn skip_or_refuse(
+    outside: &[String],
+    are_any_inside: bool,
+    skip: bool,
+    grid: &Grid,
+    reporter: &Reporter,
+) -> Result<()> {
+    let more =
+        (outside.len() > SITES_SHOWN).then(|| format!(" and {} more", outside.len() - SITES_SHOWN));
+    ensure!(
+        outside.is_empty() || (skip && are_any_inside),
         "outside the grid of {grid}: {}{}; correct the coordinates{}",
-        outside.iter().take(SITES_SHOWN).map(name).join(", "),
+        outside.iter().take(SITES_SHOWN).join(", "),
         more.unwrap_or_default(),
-        if placed.is_empty() { "" } else { ", or add --skip-outside" }
-    )
+        if are_any_inside { ", or add --skip-outside" } else { "" }
+    );
+    for name in outside {
+        reporter.note(format_args!("skipped {name}, which is outside the grid"));
+    }
+    Ok(())
 }
 
 /// The smallest window of a grid that holds these sites, if there are any.
@@ -203,6 +207,87 @@ fn tell_cells(sites: &[Placed], list: Option<&Output>, reporter: &Reporter) -> R
     Ok(())
 }
 
+impl Request<'_> {
+    fn reduce<'s>(&self, series: &'s Series, weights: Weights) -> Result<Reduction<'s>> {
+        let reduction = Reduction::new(series, weights, self.variables, self.rule)?;
+        let rows = reduction.weights.len() * reduction.timeline.len();
+        ensure!(
+            rows <= MAX_ROWS,
+            "{rows} rows are over the limit of {MAX_ROWS}; take fewer places or years at a time"
+        );
+        Ok(reduction)
+    }
+
+    /// The one file to write. `None` is standard output.
+    fn file(&self) -> Result<Option<Output>> {
+        ensure!(
+            self.output.is_some() || self.format == Format::Csv,
+            "only CSV goes to standard output; add --output"
+        );
+        self.output.map(|path| Output::new(path, self.format.kind(), self.inputs)).transpose()
+    }
+
+    /// Writes CSV or Parquet.
+    fn write_table(
+        &self,
+        reduction: &Reduction<'_>,
+        labels: Labels,
+        file: Option<&Output>,
+        stream: &mut impl Write,
+    ) -> Result<()> {
+        let table = Table::read(
+            reduction,
+            labels,
+            &file.map_or_else(std::env::temp_dir, Output::scratch_folder),
+        )?;
+        match file {
+            None => csv::write(&table, stream)
+                .or_else(disk::unless_reader_left)
+                .context("cannot write to standard output"),
+            Some(file) if self.format == Format::Parquet => {
+                file.write_with(|file| parquet::write(&table, file))
+            }
+            Some(file) => file.write_with(|mut file| csv::write(&table, &mut file)),
+        }
+    }
+}
+
+/// Writes each region's mean.
+pub(crate) fn extract_regions(
+    series: &Series,
+    regions: &Regions,
+    request: &Request<'_>,
+    stream: &mut impl Write,
+) -> Result<()> {
+    let file = request.file()?;
+    let covers = regions.list.iter().zip(regions.covers(&series.grid)?);
+    let (mut inside, outside): (Vec<_>, Vec<_>) = covers
+        .map(|(region, cover)| {
+            cover
+                .map(|cover| (region.id.clone(), cover))
+                .ok_or_else(|| format!("{:?} (wholly or in part)", region.id))
+        })
+        .partition_result();
+    skip_or_refuse(
+        &outside,
+        !inside.is_empty(),
+        request.skip_outside,
+        &series.grid,
+        &series.reporter,
+    )?;
+    if request.format == Format::Parquet {
+        inside.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+    let (ids, covers): (Vec<_>, Vec<_>) = inside.into_iter().unzip();
+    let reduction = request.reduce(series, Weights::new(covers))?;
+    request.write_table(
+        &reduction,
+        Labels { key: "region", ids, zone: request.zone },
+        file.as_ref(),
+        stream,
+    )
+}
+
 pub(crate) fn extract(
     series: &Series,
     sites: Vec<Site>,
@@ -220,60 +305,38 @@ pub(crate) fn extract(
         // So that a row group's least and greatest id rule it out for other sites.
         sites.sort_by(|a, b| a.site.id.cmp(&b.site.id));
     }
-    let weights = Weights::new(sites.iter().map(|site| [(site.y, site.x, 1.0)]));
-    let reduction = Reduction::new(series, weights, request.variables, request.rule)?;
-    let rows = sites.len() * reduction.timeline.len();
-    ensure!(
-        rows <= MAX_ROWS,
-        "{rows} rows are over the limit of {MAX_ROWS}; take fewer sites or years at a time"
-    );
-    let read = |scratch: &Path| {
-        let ids = sites.iter().map(|placed| placed.site.id.clone()).collect();
-        Table::read(&reduction, Labels { key: "site", ids, zone: request.zone }, scratch)
-    };
-    let Some(output) = request.output else {
-        ensure!(request.format == Format::Csv, "only CSV goes to standard output; add --output");
-        tell_cells(&sites, None, &series.reporter)?;
-        let table = read(&std::env::temp_dir())?;
-        let written = csv::write(&table, stream);
-        return written
-            .or_else(disk::unless_reader_left)
-            .context("cannot write to standard output");
-    };
-
-    let kind = request.format.kind();
+    let reduction =
+        request.reduce(series, Weights::new(sites.iter().map(|site| [(site.y, site.x, 1.0)])))?;
+    let ids = sites.iter().map(|placed| placed.site.id.clone()).collect();
+    let labels = Labels { key: "site", ids, zone: request.zone };
     let cell_list = |path: PathBuf| {
         let is_long = sites.len() > SITES_SHOWN;
         is_long.then(|| Output::new(&path, &csv::CELLS, request.inputs)).transpose()
     };
     let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
-    if !request.is_folder {
-        ensure!(
-            request.format != Format::Epw || (sites.len(), years.len()) == (1, 1),
-            "an EPW file holds one site and one year, and there are {} and {}; narrow them with --from and --to, or name a folder, as in --format epw --output epw/",
-            sites.len(),
-            years.len()
-        );
-        let file = Output::new(output, kind, request.inputs)?;
-        let list = if file.is_stream() {
-            None
+    let Some(output) = request.output.filter(|_| request.is_folder) else {
+        let file = request.file()?;
+        let beside = request.output.filter(|_| file.as_ref().is_some_and(|file| !file.is_stream()));
+        let list =
+            beside.map_or(Ok(None), |path| cell_list(path.with_added_extension("cells.txt")))?;
+        if let Some(file) = file.as_ref().filter(|_| request.format == Format::Epw) {
+            ensure!(
+                (sites.len(), years.len()) == (1, 1),
+                "an EPW file holds one site and one year, and there are {} and {}; narrow them with --from and --to, or name a folder, as in --format epw --output epw/",
+                sites.len(),
+                years.len()
+            );
+            let table = Table::read(&reduction, labels, &file.scratch_folder())?;
+            epw::write(&table, &sites, &years, request.utc_offset, |_, text| file.write(text))?;
         } else {
-            cell_list(output.with_added_extension("cells.txt"))?
-        };
-        let table = read(&file.scratch_folder())?;
-        match request.format {
-            Format::Epw => {
-                epw::write(&table, &sites, &years, request.utc_offset, |_, text| file.write(text))
-            }
-            Format::Parquet => file.write_with(|file| parquet::write(&table, file)),
-            _ => file.write_with(|mut file| csv::write(&table, &mut file)),
-        }?;
+            request.write_table(&reduction, labels, file.as_ref(), stream)?;
+        }
         return tell_cells(&sites, list.as_ref(), &series.reporter);
-    }
+    };
 
     let draft = Draft::inside(output)?;
     let list = cell_list(output.join("cells.txt"))?;
-    let table = read(draft.path())?;
+    let table = Table::read(&reduction, labels, draft.path())?;
     let save = |name: &str, text: &str| {
         // Two ids that a file system takes for one are an error.
         let file = File::create_new(draft.path().join(name));
@@ -284,6 +347,6 @@ pub(crate) fn extract(
         Format::Epw => epw::write(&table, &sites, &years, request.utc_offset, save),
         _ => sef::write(&table, &sites, save),
     }?;
-    draft.commit_files(kind, request.inputs)?;
+    draft.commit_files(request.format.kind(), request.inputs)?;
     tell_cells(&sites, list.as_ref(), &series.reporter)
 }

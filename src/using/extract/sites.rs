@@ -1,27 +1,24 @@
 //! The sites file, as people and spreadsheets save it.
 
-use std::{borrow::Cow, collections::HashMap, path::Path, str::FromStr};
+use std::{borrow::Cow, path::Path, str::FromStr};
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::WINDOWS_1252;
 use itertools::Itertools;
 use regex::Regex;
 
 use crate::{
     grid::{Point, wrap_typed_longitude},
     progress::Reporter,
+    using::features::{Hints, Ids, MAX_FEATURES, MAX_FILE_BYTES, decode, id_column, simplify},
 };
 
-const MAX_SITES: usize = 1_000_000;
-const MAX_FILE_BYTES: u64 = 256 << 20;
-const MAX_ID_CHARS: usize = 200;
 /// How far down the header may be.
 const MAX_TITLE_LINES: usize = 1000;
 const UNCLOSED_QUOTE: &str =
     "a quote is not closed, and takes in the lines below; close it or remove it";
 /// Each in order of preference.
-const ID_NAMES: [&str; 7] = ["id", "siteid", "buildingid", "stationid", "name", "site", "station"];
 const LATITUDE_NAMES: [&str; 2] = ["latitude", "lat"];
 const LONGITUDE_NAMES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 const ELEVATION_NAMES: [&str; 4] = ["elevation", "elev", "altitude", "alt"];
@@ -86,7 +83,7 @@ impl FromStr for Site {
 
 struct Columns {
     count: usize,
-    id: Option<usize>,
+    names: Vec<String>,
     lat: usize,
     lon: usize,
     elevation: Option<usize>,
@@ -95,13 +92,6 @@ struct Columns {
 impl Columns {
     /// `None` if this row is not the header.
     fn find(row: &StringRecord) -> Result<Option<Self>> {
-        let simplify = |cell: &str| {
-            let name = cell.split(['(', '[']).next().unwrap_or_default().to_lowercase();
-            let words = name.split(|c: char| !c.is_alphanumeric());
-            words
-                .filter(|word| !["deg", "degrees", "dd", "m", "n", "e"].contains(word))
-                .collect::<String>()
-        };
         let names = row.iter().map(simplify).collect_vec();
         let among = |known: &[&str]| {
             names.iter().positions(|name| known.contains(&name.as_str())).collect_vec()
@@ -128,7 +118,13 @@ impl Columns {
                 "the column {cell:?} is not in degrees north, degrees east or metres; convert it, and rename it"
             );
         }
-        Ok(Some(Self { count: row.len(), id: first(&ID_NAMES), lat, lon, elevation }))
+        Ok(Some(Self {
+            count: row.len(),
+            names: row.iter().map(String::from).collect(),
+            lat,
+            lon,
+            elevation,
+        }))
     }
 
     /// The number of digits in each would-be fraction, if the coordinates and the two cells after
@@ -155,17 +151,12 @@ impl Columns {
         row.get(self.lat).zip(row.get(self.lon)).is_some_and(|(lat, lon)| point(lat, lon).is_ok())
     }
 
-    fn site(&self, row: &StringRecord, ordinal: usize) -> Result<Site> {
+    fn site(&self, row: &StringRecord, id: String) -> Result<Site> {
         ensure!(
             row.iter().skip(self.count).all(str::is_empty),
             "it has more cells than the header; quote any decimal commas, or separate with semicolons"
         );
         let cell = |column: usize| row.get(column).unwrap_or_default();
-        let id = self.id.map_or(ordinal.to_string(), |column| cell(column).into());
-        ensure!(
-            (1..=MAX_ID_CHARS).contains(&id.chars().count()),
-            "give the site an id of 1 to {MAX_ID_CHARS} characters"
-        );
         let place = point(cell(self.lat), cell(self.lon))?;
         let elevation = self.elevation.map(cell).filter(|text| {
             !["", "na", "n/a", "nan", "null", "-"].contains(&text.to_lowercase().as_str())
@@ -214,7 +205,7 @@ fn rows_of(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<String
         .filter_ok(|row| !row.iter().all(str::is_empty))
 }
 
-fn parse(text: &str, reporter: &Reporter) -> Result<Vec<Site>> {
+fn parse(text: &str, hints: &Hints, reporter: &Reporter) -> Result<Vec<Site>> {
     let mut headers = Vec::new();
     for delimiter in *b",;\t|" {
         let start: String = text.split_inclusive('\n').take(MAX_TITLE_LINES).collect();
@@ -243,7 +234,7 @@ fn parse(text: &str, reporter: &Reporter) -> Result<Vec<Site>> {
     };
     let text = without_spaces_before_quotes(text, delimiter)?;
     check_last_quote(&text, delimiter)?;
-    parse_rows(&columns?, &text, delimiter, index + 1, reporter)
+    parse_rows(&columns?, &text, delimiter, index + 1, hints, reporter)
 }
 
 fn parse_rows(
@@ -251,13 +242,17 @@ fn parse_rows(
     text: &str,
     delimiter: u8,
     first_row: usize,
+    hints: &Hints,
     reporter: &Reporter,
 ) -> Result<Vec<Site>> {
     let rows = || rows_of(text, delimiter).skip(first_row);
     let has_points =
         rows().flatten().any(|row| row.get(columns.lat).is_some_and(|lat| lat.contains('.')));
     let mut sites = Vec::new();
-    let mut lines = HashMap::new();
+    let mut ids = Ids::new("line");
+    let cell = |row: &StringRecord, column: usize| row.get(column).unwrap_or_default().to_owned();
+    let cells = |column| rows().flatten().map(move |row| cell(&row, column));
+    let id_column = id_column(&columns.names, cells, hints, reporter)?;
     for row in rows() {
         let row = row?;
         let line = line_of(&row);
@@ -269,29 +264,18 @@ fn parse_rows(
             delimiter != b',' || !columns.is_ambiguous(&row, has_points),
             "line {line}: its coordinates look like decimal commas; write 52.10, or 52.0 for a whole degree"
         );
-        let site = columns.site(&row, sites.len() + 1).with_context(|| format!("line {line}"))?;
-        if let Some(earlier) = lines.insert(site.id.clone(), line) {
-            bail!(
-                "lines {earlier} and {line} have the duplicate id {:?}; give each site an id of its own",
-                site.id
-            );
-        }
-        ensure!(sites.len() < MAX_SITES, "it has over {MAX_SITES} sites; split it");
-        sites.push(site);
+        let id = ids.add(
+            &id_column.map_or((sites.len() + 1).to_string(), |column| cell(&row, column)),
+            line,
+        )?;
+        ensure!(sites.len() < MAX_FEATURES, "it has over {MAX_FEATURES} sites; split it");
+        sites.push(columns.site(&row, id).with_context(|| format!("line {line}"))?);
     }
     ensure!(!sites.is_empty(), "it has a header but no sites; add a row for each");
-    if columns.id.is_none() {
-        reporter.note("the sites file has no column id or name, so the sites are numbered from 1");
-    }
     Ok(sites)
 }
 
-/// Text that is not Unicode is taken for Windows-1252, unless `encoding` names another.
-pub(crate) fn read_sites(
-    path: &Path,
-    encoding: Option<&'static Encoding>,
-    reporter: &Reporter,
-) -> Result<Vec<Site>> {
+pub(crate) fn read_sites(path: &Path, hints: &Hints, reporter: &Reporter) -> Result<Vec<Site>> {
     let read = || {
         let mut bytes = Vec::new();
         std::io::Read::read_to_end(
@@ -303,13 +287,10 @@ pub(crate) fn read_sites(
             "it is over {} MiB; keep only the id and the coordinates",
             MAX_FILE_BYTES >> 20
         );
-        let usual = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-        // A byte order mark overrules both.
-        let (text, used, is_malformed) = encoding.unwrap_or(usual).decode(&bytes);
-        ensure!(!is_malformed, "it is not {} text; name its encoding with --encoding", used.name());
-        let sites = parse(&text, reporter)?;
+        let (text, used) = decode(&bytes, hints.encoding)?;
+        let sites = parse(&text, hints, reporter)?;
         let touched = sites.iter().find(|site| !site.id.is_ascii());
-        if let Some(site) = touched.filter(|_| used == WINDOWS_1252 && encoding.is_none()) {
+        if let Some(site) = touched.filter(|_| used == WINDOWS_1252 && hints.encoding.is_none()) {
             reporter.note(format_args!(
                 "{} is not Unicode, and was read as Windows-1252; if the id {:?} looks wrong, set --encoding",
                 path.display(),

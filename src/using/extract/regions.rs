@@ -1,0 +1,163 @@
+//! Regions as weights over cells: the area of each cell that lies inside.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use geo::{Area, Coord, Geometry, LineString, Polygon};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::{
+    grid::Grid,
+    progress::Reporter,
+    using::features::{Crs, Hints, Layer},
+};
+
+/// An edge is straight in the file's projection and bent on the grid, so it is followed in steps.
+const STEP_KM: f64 = 1.0;
+/// Enough for half the way round the earth.
+const MOST_STEPS: f64 = 20_000.0;
+/// A share of a cell below this is the rounding of sums that cancel.
+const NOISE: f64 = 1e-11;
+
+pub(crate) struct Region {
+    pub(super) id: String,
+    polygons: Vec<Polygon>,
+}
+
+pub(crate) struct Regions {
+    pub(super) list: Vec<Region>,
+    crs: Crs,
+}
+
+fn polygons_of(shape: Geometry) -> Vec<Polygon> {
+    match shape {
+        Geometry::Polygon(polygon) => vec![polygon],
+        Geometry::MultiPolygon(parts) => parts.0,
+        Geometry::GeometryCollection(parts) => parts.into_iter().flat_map(polygons_of).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub(crate) fn read_regions(path: &Path, hints: &Hints, reporter: &Reporter) -> Result<Regions> {
+    let read = || {
+        let layer = Layer::read(path, hints)?
+            .context("its name does not end in .geojson, .shp or .gpkg; save it as one of those")?;
+        let crs = layer.crs(hints)?;
+        let ids = layer.ids(hints, reporter)?;
+        let regions = ids.into_iter().zip(layer.features).map(|(id, feature)| {
+            let polygons = feature.shape.map(polygons_of).unwrap_or_default();
+            ensure!(
+                polygons.iter().any(|polygon| polygon.unsigned_area() > 0.0),
+                "{id:?} has no area; remove it or, for points, use --sites"
+            );
+            Ok(Region { id, polygons })
+        });
+        anyhow::Ok(Regions { list: regions.try_collect()?, crs })
+    };
+    read().with_context(|| format!("cannot read the regions in {}", path.display()))
+}
+
+/// Row, column and weight of each cell that a region covers.
+pub(super) type Cover = Vec<(usize, usize, f32)>;
+
+/// Adds up, for each cell of a box, the area that lies to the right of some edges.
+struct Raster {
+    corner: Coord,
+    columns: usize,
+    /// How much more of each cell is covered than of the one to its left.
+    rises: Vec<f64>,
+}
+
+impl Raster {
+    fn add_edge(&mut self, from: Coord, to: Coord, sign: f64) {
+        let (from, to) = (from - self.corner, to - self.corner);
+        let crossings = |a: f64, b: f64| {
+            let lines = a.min(b).floor() as i64 + 1..a.max(b).ceil() as i64;
+            lines.map(move |line| (line as f64 - a) / (b - a))
+        };
+        let shares = crossings(from.x, to.x).chain(crossings(from.y, to.y)).chain([0.0, 1.0]);
+        let points = shares.sorted_by(f64::total_cmp).map(|share| from + (to - from) * share);
+        // Each piece lies in one cell.
+        for (start, end) in points.tuple_windows() {
+            let middle = (start + end) / 2.0;
+            let index = middle.y as usize * self.columns + middle.x as usize;
+            let height = sign * (start.y - end.y);
+            self.rises[index] += height * (1.0 - middle.x.fract());
+            self.rises[index + 1] += height * middle.x.fract();
+        }
+    }
+}
+
+impl Regions {
+    /// A ring in units of cells, from the grid's south-west corner.
+    fn on_grid(&self, ring: &LineString, grid: &Grid) -> Result<LineString> {
+        let step = STEP_KM * self.crs.kilometre();
+        let points = ring.lines().flat_map(|line| {
+            let steps = (line.dx().hypot(line.dy()) / step).ceil().clamp(1.0, MOST_STEPS);
+            (0..(steps as usize).max(1))
+                .map(move |index| line.start + line.delta() * (index as f64 / steps))
+        });
+        let locate = |point| {
+            let rotated = grid.rotate(self.crs.place(point)?);
+            Ok(Coord {
+                x: grid.x.position(rotated.lon) + 0.5,
+                y: grid.y.position(rotated.lat) + 0.5,
+            })
+        };
+        points.map(locate).collect()
+    }
+
+    /// `None` if the region leaves the grid.
+    fn cover(&self, region: &Region, grid: &Grid) -> Result<Option<Cover>> {
+        let mut rings = Vec::new();
+        for polygon in &region.polygons {
+            let holes = polygon.interiors().iter().map(|hole| (hole, -1.0));
+            for (ring, sign) in holes.chain([(polygon.exterior(), 1.0)]) {
+                // Formats disagree on which way a ring turns.
+                let ring = Polygon::new(self.on_grid(ring, grid)?, Vec::new());
+                rings.push((sign * ring.signed_area().signum(), ring.into_inner().0));
+            }
+        }
+        let points = || rings.iter().flat_map(|(_, ring)| ring.coords());
+        let extent = |along: fn(&Coord) -> f64| {
+            points().map(along).minmax().into_option().unwrap_or_default()
+        };
+        let (west, east) = extent(|point| point.x);
+        let (south, north) = extent(|point| point.y);
+        if west.min(south) < 0.0 || east > grid.x.len as f64 || north > grid.y.len as f64 {
+            return Ok(None);
+        }
+        let corner = Coord { x: west.floor(), y: south.floor() };
+        let columns = (east - corner.x) as usize + 2;
+        let rows = (north - corner.y) as usize + 1;
+        let mut raster = Raster { corner, columns, rises: vec![0.0; rows * columns] };
+        for (sign, ring) in &rings {
+            ring.lines().for_each(|edge| raster.add_edge(edge.start, edge.end, *sign));
+        }
+        let mut cover = Cover::new();
+        for (y, rises) in (corner.y as usize..grid.y.len).zip(raster.rises.chunks(columns)) {
+            let mut share = 0.0f64;
+            for (x, rise) in (corner.x as usize..grid.x.len).zip(rises) {
+                share += rise;
+                if share.abs() > NOISE {
+                    cover.push((
+                        y,
+                        x,
+                        (share.abs().min(1.0) * grid.y.at(y).to_radians().cos()) as f32,
+                    ));
+                }
+            }
+        }
+        Ok(Some(cover))
+    }
+
+    /// For each region in order.
+    pub(super) fn covers(&self, grid: &Grid) -> Result<Vec<Option<Cover>>> {
+        let cover = |region: &Region| {
+            self.cover(region, grid)
+                .with_context(|| format!("cannot place the region {:?}", region.id))
+        };
+        self.list.par_iter().map(cover).collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! Shapes and their columns, from the files that GIS programs write.
+
+mod crs;
+mod formats;
+mod ids;
+
+use std::{borrow::Cow, path::Path};
+
+use anyhow::{Result, ensure};
+pub(crate) use crs::Crs;
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use geo::Geometry;
+pub(crate) use ids::{Ids, id_column, simplify};
+
+use crate::{disk, pool, progress::Reporter};
+
+pub(crate) const MAX_FEATURES: usize = 1_000_000;
+pub(crate) const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// What a file may not say itself.
+#[derive(Default)]
+pub(crate) struct Hints {
+    pub(crate) id_column: Option<String>,
+    pub(crate) crs: Option<Crs>,
+    pub(crate) encoding: Option<&'static Encoding>,
+}
+
+pub(crate) struct Feature {
+    /// One for each column.
+    pub(crate) cells: Vec<String>,
+    pub(crate) shape: Option<Geometry>,
+}
+
+pub(crate) struct Layer {
+    pub(crate) columns: Vec<String>,
+    pub(crate) features: Vec<Feature>,
+    /// The definition of the file's projection, if it has one.
+    projection: Option<String>,
+}
+
+/// Refuses a file that is past the limit, before any of it is read.
+pub(crate) fn check_size(path: &Path) -> Result<()> {
+    ensure!(
+        path.metadata()?.len() <= MAX_FILE_BYTES,
+        "it is over {} MiB; keep only the ids and simpler shapes, or split it",
+        MAX_FILE_BYTES >> 20
+    );
+    Ok(())
+}
+
+/// Text that is not Unicode is taken for Windows-1252, unless `encoding` names another.
+pub(crate) fn decode<'a>(
+    bytes: &'a [u8],
+    encoding: Option<&'static Encoding>,
+) -> Result<(Cow<'a, str>, &'static Encoding)> {
+    let usual = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    // A byte order mark overrules both.
+    let (text, used, is_malformed) = encoding.unwrap_or(usual).decode(bytes);
+    ensure!(!is_malformed, "it is not {} text; name its encoding with --encoding", used.name());
+    Ok((text, used))
+}
+
+impl Layer {
+    /// `None` if the file's name is not that of a GIS format.
+    pub(crate) fn read(path: &Path, hints: &Hints) -> Result<Option<Self>> {
+        let read = match disk::extension(path).as_str() {
+            "geojson" | "json" => formats::geojson,
+            "shp" => formats::shapefile,
+            "gpkg" => formats::geopackage,
+            _ => return Ok(None),
+        };
+        check_size(path)?;
+        let layer = pool::catch(|| read(path, hints))??;
+        ensure!(!layer.features.is_empty(), "it has no features; save it again with some");
+        ensure!(
+            layer.features.len() <= MAX_FEATURES,
+            "it has over {MAX_FEATURES} features; split it"
+        );
+        Ok(Some(layer))
+    }
+
+    /// The projection that was given, or else the file's, or else degrees.
+    pub(crate) fn crs(&self, hints: &Hints) -> Result<Crs> {
+        match (&hints.crs, &self.projection) {
+            (Some(crs), _) => Ok(crs.clone()),
+            (None, Some(definition)) => definition.parse(),
+            (None, None) => Ok(Crs::Degrees),
+        }
+    }
+
+    /// The id of each feature, or its number if no column holds them.
+    pub(crate) fn ids(&self, hints: &Hints, reporter: &Reporter) -> Result<Vec<String>> {
+        let cells =
+            |column: usize| self.features.iter().map(move |feature| feature.cells[column].as_str());
+        let Some(column) = id_column(&self.columns, cells, hints, reporter)? else {
+            return Ok((1..=self.features.len()).map(|number| number.to_string()).collect());
+        };
+        let mut ids = Ids::new("feature");
+        (1..).zip(cells(column)).map(|(number, id)| ids.add(id, number)).collect()
+    }
+}

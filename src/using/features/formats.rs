@@ -1,0 +1,160 @@
+//! `GeoJSON`, shapefiles and `GeoPackages`, each through its crate.
+
+use std::{fs, io::Cursor, path::Path};
+
+use anyhow::{Context, Result, bail};
+use geo::Geometry;
+use geojson::GeoJson;
+use geozero::{GeozeroGeometry, ProcessorSink, ToGeo, wkb::GpkgWkb};
+use itertools::Itertools;
+use rusqlite::{Connection, OpenFlags, types::ValueRef};
+use serde_json::Value;
+use shapefile::{Shape, ShapeReader, dbase};
+
+use super::{Feature, Hints, Layer, MAX_FEATURES, check_size, decode};
+use crate::disk;
+
+/// `GeoJSON` from OpenStreetMap has thousands of rare properties, which would make a huge table.
+const MAX_COLUMNS: usize = 100;
+const SAVE_AGAIN: &str = "it is damaged or of another format; save it again";
+
+pub(super) fn geojson(path: &Path, hints: &Hints) -> Result<Layer> {
+    let (features, members) = match decode(&fs::read(path)?, hints.encoding)?
+        .0
+        .parse()
+        .context(SAVE_AGAIN)?
+    {
+        GeoJson::FeatureCollection(collection) => (collection.features, collection.foreign_members),
+        GeoJson::Feature(feature) => (vec![feature.clone()], feature.foreign_members),
+        GeoJson::Geometry(geometry) => (vec![geometry.clone().into()], geometry.foreign_members),
+    };
+    let projection = members
+        .and_then(|members| Some(members.get("crs")?["properties"]["name"].as_str()?.into()));
+    let names = features
+        .iter()
+        .flat_map(|feature| feature.properties_iter().map(|(name, _)| name.as_str()));
+    let own_ids = features.iter().filter_map(|feature| feature.id.as_ref().map(|_| "id"));
+    let commonest = names
+        .chain(own_ids)
+        .counts()
+        .into_iter()
+        .sorted_by_key(|&(name, count)| (std::cmp::Reverse(count), name));
+    let columns = commonest.take(MAX_COLUMNS).map(|(name, _)| name.to_owned()).collect_vec();
+    let convert = |feature: geojson::Feature| {
+        let own_id = serde_json::to_value(&feature.id)?;
+        let cell =
+            |name: &String| match feature.property(name).or((name == "id").then_some(&own_id)) {
+                None | Some(Value::Null) => String::new(),
+                Some(Value::String(text)) => text.trim().into(),
+                Some(other) => other
+                    .as_f64()
+                    .filter(|_| other.is_f64())
+                    .map_or(other.to_string(), |number| number.to_string()),
+            };
+        let cells = columns.iter().map(cell).collect();
+        anyhow::Ok(Feature { cells, shape: feature.geometry.map(Geometry::try_from).transpose()? })
+    };
+    let features = features.into_iter().map(convert).try_collect().context(SAVE_AGAIN)?;
+    Ok(Layer { columns, features, projection })
+}
+
+/// The file beside a shapefile with this extension, in any letter case.
+fn sidecar(path: &Path, extension: &str) -> Result<Option<Vec<u8>>> {
+    let is_it = |other: &std::path::PathBuf| {
+        other.file_stem() == path.file_stem() && disk::extension(other) == extension
+    };
+    let read = |other: std::path::PathBuf| check_size(&other).and_then(|()| Ok(fs::read(&other)?));
+    disk::entries(disk::folder_of(path)).find(is_it).map(read).transpose()
+}
+
+pub(super) fn shapefile(path: &Path, hints: &Hints) -> Result<Layer> {
+    let text_of = |extension| {
+        anyhow::Ok(
+            sidecar(path, extension)?
+                .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()),
+        )
+    };
+    let table = sidecar(path, "dbf")?
+        .context("its .dbf file is missing; keep all its parts in one folder")?;
+    let stated = text_of("cpg")?.and_then(|label| dbase::encoding::DynEncoding::from_name(&label));
+    let mut builder = dbase::ReaderBuilder::new();
+    if let Some(encoding) =
+        hints.encoding.map(|encoding| dbase::encoding::EncodingRs::from(encoding).into()).or(stated)
+    {
+        builder = builder.with_encoding(encoding);
+    }
+    let mut table = builder.build(Cursor::new(table)).context(SAVE_AGAIN)?;
+    let columns = table.fields().iter().map(|field| field.name().to_owned()).collect_vec();
+    let mut shapes = ShapeReader::new(Cursor::new(fs::read(path)?)).context(SAVE_AGAIN)?;
+    let mut features = Vec::new();
+    for pair in shapes.iter_shapes().zip_longest(table.iter_records()).take(MAX_FEATURES + 1) {
+        let (shape, record) =
+            pair.both().context("its .shp and .dbf differ in length; save it again")?;
+        let record = record.context(SAVE_AGAIN)?;
+        let cell = |name: &String| match record.get(name) {
+            Some(dbase::FieldValue::Character(Some(text))) => text.trim().into(),
+            Some(dbase::FieldValue::Numeric(Some(number)) | dbase::FieldValue::Double(number)) => {
+                number.to_string()
+            }
+            Some(dbase::FieldValue::Float(Some(number))) => number.to_string(),
+            Some(dbase::FieldValue::Integer(number)) => number.to_string(),
+            _ => String::new(),
+        };
+        let shape =
+            Some(shape.context(SAVE_AGAIN)?).filter(|shape| !matches!(shape, Shape::NullShape));
+        let shape = shape.map(Geometry::try_from).transpose().context(SAVE_AGAIN)?;
+        features.push(Feature { cells: columns.iter().map(cell).collect(), shape });
+    }
+    Ok(Layer { columns, features, projection: text_of("prj")? })
+}
+
+fn geopackage_shape(blob: &[u8]) -> Result<Geometry> {
+    // A dry run first, since `to_geo` reserves memory for whatever count a damaged blob claims.
+    GpkgWkb(blob).process_geom(&mut ProcessorSink)?;
+    Ok(GpkgWkb(blob).to_geo()?)
+}
+
+pub(super) fn geopackage(path: &Path, _: &Hints) -> Result<Layer> {
+    const LAYERS: &str = "SELECT table_name, column_name,
+            CASE WHEN upper(organization) = 'EPSG' THEN 'EPSG:' || organization_coordsys_id
+                 WHEN definition NOT LIKE '%undefined%' THEN definition END
+        FROM gpkg_geometry_columns LEFT JOIN gpkg_spatial_ref_sys USING (srs_id)";
+    let file = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let list = || file.prepare(LAYERS)?.query_map([], |row| row.try_into())?.collect();
+    let layers: rusqlite::Result<Vec<(String, String, Option<String>)>> = list();
+    let layers = layers.context(SAVE_AGAIN)?;
+    let [(table, shape_column, projection)] = &layers[..] else {
+        let names = layers.iter().map(|(name, ..)| name).join(", ");
+        bail!("it has {} layers ({names}); save one of them as a file of its own", layers.len());
+    };
+    let read = || {
+        let mut select = file.prepare(&format!(
+            "SELECT * FROM \"{}\" LIMIT {}",
+            table.replace('"', "\"\""),
+            MAX_FEATURES + 1
+        ))?;
+        let mut columns = select.column_names().map(String::from).collect_vec();
+        let shape_index = select.column_index(shape_column)?;
+        columns.remove(shape_index);
+        let features = select.query_and_then([], |row| {
+            let cell = |index: usize| {
+                anyhow::Ok(match row.get_ref(index)? {
+                    ValueRef::Text(text) => String::from_utf8_lossy(text).trim().into(),
+                    ValueRef::Integer(number) => number.to_string(),
+                    ValueRef::Real(number) => number.to_string(),
+                    ValueRef::Null | ValueRef::Blob(_) => String::new(),
+                })
+            };
+            let cells = (0..=columns.len())
+                .filter(|&index| index != shape_index)
+                .map(cell)
+                .try_collect()?;
+            let shape =
+                row.get_ref(shape_index)?.as_blob_or_null()?.map(geopackage_shape).transpose()?;
+            anyhow::Ok(Feature { cells, shape })
+        });
+        let features = features?.try_collect()?;
+        anyhow::Ok(Layer { columns, features, projection: projection.clone() })
+    };
+    read().context(SAVE_AGAIN)
+}

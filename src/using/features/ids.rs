@@ -1,0 +1,98 @@
+//! Which column names the places, and the rules for a name.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::Hints;
+use crate::progress::Reporter;
+
+const MAX_ID_CHARS: usize = 200;
+/// In order of preference.
+const ID_NAMES: [&str; 18] = [
+    "id",
+    "siteid",
+    "buildingid",
+    "stationid",
+    "stationsid",
+    "regionid",
+    "nutsid",
+    "identificatie",
+    "stn",
+    "name",
+    "naam",
+    "site",
+    "station",
+    "stationsname",
+    "region",
+    "statnaam",
+    "gen",
+    "code",
+];
+
+/// A column's name without its case, its marks and its units.
+pub(crate) fn simplify(name: &str) -> String {
+    let name = name.split(['(', '[']).next().unwrap_or_default().to_lowercase();
+    let words = name.split(|c: char| !c.is_alphanumeric());
+    words.filter(|word| !["deg", "degrees", "dd", "m", "n", "e"].contains(word)).collect()
+}
+
+/// The column that was named, or else the best of the usual ones that is not mostly empty.
+pub(crate) fn id_column<I: Iterator<Item = impl AsRef<str>>>(
+    columns: &[String],
+    cells: impl Fn(usize) -> I,
+    hints: &Hints,
+    reporter: &Reporter,
+) -> Result<Option<usize>> {
+    if let Some(wanted) = &hints.id_column {
+        let exact = columns.iter().position(|name| name == wanted);
+        let found = exact.or_else(|| {
+            columns.iter().position(|name| name.to_lowercase() == wanted.to_lowercase())
+        });
+        return found.map(Some).with_context(|| {
+            format!("it has no column {wanted:?}; give --id-column one of {}", columns.join(", "))
+        });
+    }
+    let names = columns.iter().map(|name| simplify(name)).collect_vec();
+    let is_filled = |&column: &usize| {
+        cells(column).map(|cell| if cell.as_ref().is_empty() { -1 } else { 1 }).sum::<i64>() >= 0
+    };
+    let found = ID_NAMES
+        .iter()
+        .filter_map(|known| names.iter().position(|name| name == known))
+        .find(is_filled);
+    if found.is_none() {
+        reporter.note(format_args!(
+            "no column id or name is filled, so the places are numbered from 1; --id-column takes one of: {}",
+            columns.join(", ")
+        ));
+    }
+    Ok(found)
+}
+
+/// The ids so far, each with the number of its line or feature.
+pub(crate) struct Ids {
+    unit: &'static str,
+    seen: HashMap<String, u64>,
+}
+
+impl Ids {
+    pub(crate) fn new(unit: &'static str) -> Self {
+        Self { unit, seen: HashMap::new() }
+    }
+
+    pub(crate) fn add(&mut self, id: &str, number: u64) -> Result<String> {
+        let unit = self.unit;
+        ensure!(
+            (1..=MAX_ID_CHARS).contains(&id.chars().count()),
+            "{unit} {number}: give it an id of 1 to {MAX_ID_CHARS} characters, or choose another --id-column"
+        );
+        if let Some(earlier) = self.seen.insert(id.into(), number) {
+            bail!(
+                "{unit}s {earlier} and {number} have the duplicate id {id:?}; give each an id of its own, or choose another --id-column"
+            );
+        }
+        Ok(id.into())
+    }
+}
