@@ -197,6 +197,9 @@ pub fn main() -> ExitCode {
         usage.exit();
     }
     let advice = error.downcast_ref().map(|Lacking { path, record, variables, .. }| {
+        if record.export.is_some() {
+            return "; ask for less, or give the files that it was exported from".into();
+        }
         if variables.iter().all(|variable| record.settings.variables.contains(variable)) {
             return "; another tool has cut them out, so ask for less, or give the whole file"
                 .into();

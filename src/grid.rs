@@ -161,6 +161,11 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// A grid of true latitudes and longitudes, which is one that is rotated by nothing.
+    pub(crate) fn regular(y: Axis, x: Axis) -> Self {
+        Self { pole: Point { lat: 90.0, lon: -180.0 }, y, x }
+    }
+
     /// The number of cells.
     pub fn cells(&self) -> usize {
         self.y.len * self.x.len

@@ -17,6 +17,7 @@ mod raster;
 mod reader;
 mod record;
 mod schema;
+mod shape;
 mod stash;
 mod totals;
 mod writer;
@@ -26,15 +27,12 @@ pub(crate) use codec::{Chunk, encode, round_bits};
 pub(crate) use contents::Contents;
 pub(crate) use copy::Original;
 pub(crate) use hdf5::{is_disk_error, versions};
-pub(crate) use kind::NETCDF;
+pub(crate) use kind::{NETCDF, NETCDF_EXPORT};
 pub(crate) use layout::{ChunkOrigin, Layout, split};
 pub(crate) use raster::{Foreign, Raster};
 pub(crate) use reader::Reader;
 pub use record::Settings;
-pub(crate) use record::{InputRecord, MonthRecord, Record};
-pub(crate) use schema::{
-    COORDINATES, GRID_MAPPING, TIME_BOUNDS, Text, describe, describe_grid_mapping, dimensions_of,
-    time_bounds,
-};
+pub(crate) use record::{ExportRecord, InputRecord, MonthRecord, Record};
+pub(crate) use shape::{AUXILIARIES, Attributes, Axes, Coordinate, Shape};
 pub(crate) use totals::Totals;
 pub(crate) use writer::Writer;

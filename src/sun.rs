@@ -20,7 +20,16 @@ pub struct Sun {
 impl Sun {
     /// The sun at this hour.
     pub fn at(hour: Hour) -> Self {
-        let days = (hour.unix_seconds() - J2000_UNIX_SECONDS) as f64 / 86_400.0;
+        Self::at_second(hour.unix_seconds())
+    }
+
+    /// The sun in the middle of the hour that a stamp ends.
+    pub(crate) fn half_an_hour_before(stamp: Hour) -> Self {
+        Self::at_second(stamp.unix_seconds() - 1800)
+    }
+
+    fn at_second(unix_seconds: i64) -> Self {
+        let days = (unix_seconds - J2000_UNIX_SECONDS) as f64 / 86_400.0;
         let centuries = days / 36_525.0;
         let anomaly = (357.529_11 + 35_999.050_29 * centuries).to_radians();
         let centre = (1.914_602 - 0.004_817 * centuries) * anomaly.sin()

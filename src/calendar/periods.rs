@@ -3,7 +3,7 @@
 use chrono::{Datelike, Days, Months, NaiveDate};
 use serde::{Deserialize, Serialize};
 
-use super::{Hour, Zone};
+use super::{Hour, Zone, span};
 
 #[derive(
     Clone,
@@ -95,6 +95,25 @@ impl Timeline {
 
     pub(crate) fn len(&self) -> usize {
         self.stamps.len()
+    }
+
+    /// A step as a title or a band would name it.
+    pub(crate) fn label(&self, step: usize) -> String {
+        let Some(Spacing { every, is_climatology, zone }) = self.spacing else {
+            return self.stamps[step].time().format("%Y-%m-%d %H:%M UTC").to_string();
+        };
+        let start = zone.local(self.stamps[step]);
+        let last_day = zone.date(Hour(self.bounds[step].end.0 - 1));
+        let years = || span(&(zone.date(self.bounds[step].start).year(), last_day.year()), " to ");
+        match every {
+            Every::Day if is_climatology => format!("{}, {}", start.format("%-d %B"), years()),
+            _ if is_climatology => format!("{}, {}", start.format("%B"), years()),
+            Every::Hour => start.format("the hour from %Y-%m-%d %H:%M %Z").to_string(),
+            Every::Day => start.format("%Y-%m-%d").to_string(),
+            Every::Month => start.format("%Y-%m").to_string(),
+            Every::Year => start.format("%Y").to_string(),
+            Every::All => span(&(start.date_naive(), last_day), " to "),
+        }
     }
 }
 

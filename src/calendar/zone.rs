@@ -21,6 +21,11 @@ impl Zone {
         hour.time().and_utc().with_timezone(&self.0)
     }
 
+    /// The UTC hour that reads as the local clock does at this time.
+    pub(crate) fn on_the_clock(self, hour: Hour) -> Hour {
+        Hour::at(self.local(hour).naive_local()).unwrap_or(hour)
+    }
+
     /// The day of the hour that starts at this time.
     pub(crate) fn date(self, start: Hour) -> NaiveDate {
         self.local(start).date_naive()

@@ -37,7 +37,9 @@ impl Timing {
 
     /// The timing that a `cell_methods` attribute states last.
     pub(crate) fn stated_in(cell_methods: &str) -> Option<Self> {
-        let word = cell_methods.rsplit_once("time:")?.1.split_whitespace().next()?;
+        // A climatology's second method is the one over years.
+        let within_years = cell_methods.split(" within ").next()?;
+        let word = within_years.rsplit_once("time:")?.1.split_whitespace().next()?;
         [Self::Instant, Self::Mean, Self::Sum, Self::Maximum, Self::Minimum]
             .into_iter()
             .find(|timing| timing.method() == word)

@@ -3,38 +3,47 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    count_up_to, one_of,
-    select::{AreaArgs, SeriesArgs},
+    count_up_to, one_of, reporter,
+    select::{AreaArgs, PeriodArgs, SeriesArgs},
 };
 use crate::{
-    disk::Output,
-    disk::extension,
+    disk::{Output, extension},
     using::{
-        export::{Format, export},
+        export::{Format, Request, Resampling, export},
+        series::Series,
         transform::Artifact,
     },
 };
 
-/// Write tensors for machine learning, as Zarr or NPY
+/// A little finer than the archives' own cells.
+const USUAL_DEGREES: f64 = 0.05;
+
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  rea6 export output/*.nc --transform transform.json --output train.zarr"
+    about = "Write grids for other tools: NetCDF, GeoTIFF, a cutout for atlite, or tensors as Zarr or NPY",
+    after_help = "Example:\n  rea6 export output/*.nc --every month --grid 0.1 --output monthly.nc\n  \
+        rea6 export output/*.nc --transform transform.json --output train.zarr"
 )]
 pub(super) struct Args {
     #[command(flatten)]
     series: SeriesArgs,
     #[command(flatten)]
     area: AreaArgs,
-    /// Apply this file from `rea6 fit`
+    #[command(flatten)]
+    periods: PeriodArgs,
+    /// Apply this file from `rea6 fit` to a tensor
     #[arg(long, value_name = "FILE")]
     transform: Option<PathBuf>,
     /// Take the mean of each block of N x N cells
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = count_up_to(10_000))]
     coarsen: usize,
-    /// The folder to write
-    #[arg(long, short, value_name = "DIR")]
+    /// Interpolate to a regular grid of latitude and longitude [default for geotiff and atlite: 0.05]
+    #[arg(long, value_name = "DEGREES", value_parser = degrees, conflicts_with = "coarsen")]
+    grid: Option<f64>,
+    /// The file to write, or the folder of a tensor
+    #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
-    /// The format [default: zarr, if the output ends in .zarr]
+    /// The format [default: from the output's extension, .nc, .tif or .zarr]
     #[arg(long, ignore_case = true, value_parser = one_of::<Format>())]
     format: Option<Format>,
     /// Replace an earlier export in the same format
@@ -42,22 +51,81 @@ pub(super) struct Args {
     force: bool,
 }
 
+fn degrees(text: &str) -> Result<f64> {
+    let degrees = text.trim_end_matches('°').replace(',', ".").parse().ok();
+    degrees
+        .filter(|degrees| (0.001..=10.0).contains(degrees))
+        .context("write degrees from 0.001 to 10, as in 0.1")
+}
+
 impl Args {
+    fn format(&self) -> Result<Format> {
+        let implied = match extension(&self.output).as_str() {
+            "nc" | "nc4" => Some(Format::Netcdf),
+            "tif" | "tiff" => Some(Format::Geotiff),
+            "zarr" => Some(Format::Zarr),
+            _ => None,
+        };
+        self.format.or(implied).with_context(|| {
+            format!("{} does not end in .nc, .tif or .zarr; add --format netcdf, geotiff, atlite, zarr or npy", self.output.display())
+        })
+    }
+
+    fn resampling(&self, format: Format) -> Result<Resampling> {
+        Ok(match self.grid {
+            Some(degrees) => Resampling::Regular(degrees),
+            None if matches!(format, Format::Geotiff | Format::Atlite) => {
+                ensure!(
+                    self.coarsen == 1,
+                    "this format needs a regular grid; use --grid in place of --coarsen"
+                );
+                reporter().note(format_args!("this format needs a regular grid, which is {USUAL_DEGREES} degrees unless you set --grid"));
+                Resampling::Regular(USUAL_DEGREES)
+            }
+            None if self.coarsen > 1 => Resampling::Blocks(self.coarsen),
+            None => Resampling::None,
+        })
+    }
+
     pub(super) fn run(self) -> Result<()> {
         let shown = self.output.display();
-        let format = self.format.or((extension(&self.output) == "zarr").then_some(Format::Zarr));
-        let format = format.with_context(|| {
-            format!("{shown} does not end in .zarr; add --format zarr or --format npy")
-        })?;
+        let format = self.format()?;
+        ensure!(
+            format != Format::Atlite
+                || self.output.extension().is_some_and(|ending| ending == "nc"),
+            "atlite opens only names that end in .nc; change {shown}"
+        );
         let mut inputs = self.series.files.clone();
         inputs.extend(self.transform.iter().cloned().chain([".".into()]));
         let output = Output::new(&self.output, format.kind(), &inputs)?;
+        ensure!(
+            !output.is_stream(),
+            "an export cannot go to a pipe or a device; give --output a file"
+        );
         ensure!(
             !output.is_taken() || self.force,
             "{shown} exists; choose another --output, or add --force to replace it"
         );
         let artifact = self.transform.as_ref().map(Artifact::read).transpose()?;
-        let series = self.series.open(self.area.resolve()?)?;
-        export(&series, format, self.coarsen, artifact.as_ref(), &output)
+        let rule = self.periods.resolve(&self.series)?;
+        ensure!(
+            rule.is_some() || self.periods.timezone.is_none(),
+            "a grid's hours are in UTC; add --every, or leave out --timezone"
+        );
+        let mut selection = self.series.resolve(self.area.resolve()?)?;
+        let variables = selection.variables.clone();
+        if let Some(rule) = &rule {
+            rule.adapt(&mut selection)?;
+        }
+        let series = Series::open(&self.series.files, &selection, &reporter())?;
+        let request = Request {
+            format,
+            resampling: self.resampling(format)?,
+            area: selection.area.as_ref(),
+            variables: variables.as_deref(),
+            rule: rule.as_ref(),
+            artifact: artifact.as_ref(),
+        };
+        export(&series, &request, &output)
     }
 }

@@ -98,7 +98,7 @@ impl Args {
             utc_offset: self.utc_offset,
             variables: variables.as_deref(),
             rule: rule.as_ref(),
-            zone: self.periods.timezone.unwrap_or_default(),
+            zone: self.periods.timezone,
         };
         let series = Series::open(&self.series.files, &selection, &reporter())?;
         let stream = &mut std::io::stdout().lock();

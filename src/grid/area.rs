@@ -140,6 +140,12 @@ pub enum Area {
 }
 
 impl Area {
+    /// The south-west and north-east corners, if it is a box.
+    pub(crate) fn corners(&self) -> Option<[Point; 2]> {
+        let Self::Bbox(BoundingBox { north, west, south, east }) = *self else { return None };
+        Some([Point { lat: south, lon: west }, Point { lat: north, lon: east }])
+    }
+
     /// The country with this ISO code or English name, or several with commas between.
     pub fn country(names: &str) -> Result<Self, Error> {
         // Some names have a comma of their own.

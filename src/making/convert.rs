@@ -31,7 +31,7 @@ use crate::{
     grid::{Grid, Window},
     pool,
     progress::Reporter,
-    store::{InputRecord, Layout, MonthRecord, NETCDF, Original, Record, Settings, Writer},
+    store::{InputRecord, Layout, MonthRecord, NETCDF, Original, Record, Settings, Shape, Writer},
 };
 
 /// Converts one month. `inputs` has a file for each attribute that the variables need.
@@ -117,9 +117,21 @@ impl Conversion<'_> {
                 note_irregularities(input, self.reporter);
             }
             let months = vec![self.entry(inputs, writer)?];
-            Ok(Record { settings: settings.clone(), grid, window: window.clone(), months })
+            Ok(Record {
+                settings: settings.clone(),
+                grid,
+                window: window.clone(),
+                months,
+                export: None,
+            })
         };
-        Ok(Writer::draft(output, settings, &grid, &hours, least_bytes as u64, fill)?.0)
+        Ok(Writer::draft(
+            output,
+            &Shape::converted(settings, &grid, &hours)?,
+            least_bytes as u64,
+            fill,
+        )?
+        .0)
     }
 
     fn open(&self, inputs: Vec<Input>) -> Result<Vec<Box<dyn Fields>>> {

@@ -225,9 +225,18 @@ impl TimeUnits {
 
 /// The hours of a time axis, in whichever units another tool has respelled it.
 pub(super) fn hours(time: &netcdf::Variable<'_>, most: usize) -> Result<Vec<Hour>> {
+    hours_in(time, time, most)
+}
+
+/// The values of a variable that has the units of `time`, as its bounds do.
+pub(super) fn hours_in(
+    time: &netcdf::Variable<'_>,
+    stored: &netcdf::Variable<'_>,
+    most: usize,
+) -> Result<Vec<Hour>> {
     let attribute = |name| text(time.attribute(name)).unwrap_or_default();
     let units = TimeUnits::parse(&attribute("units"), attribute("calendar").trim())?;
     let to_hour =
         |value| units.hour(value).with_context(|| format!("its time {value} is not a whole hour"));
-    values(time, most)?.into_iter().map(to_hour).collect()
+    values(stored, most)?.into_iter().map(to_hour).collect()
 }

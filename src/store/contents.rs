@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Record,
+    Axes, ExportRecord, Record,
     array::Form,
     cf::{self, Packing, text},
     hdf5,
-    schema::{GRID_MAPPING, POLE, dimensions_of},
+    shape::{POLE, ROTATED_POLE, TIME_BOUNDS},
 };
 use crate::{
-    calendar::Hour,
+    calendar::{Hour, Month, Span},
     catalog::{self, Timing, Variable},
     disk,
     grid::{Axis, Grid, Point, wrap_longitude},
@@ -27,7 +27,10 @@ pub(crate) struct Contents {
     pub(crate) path: PathBuf,
     pub(crate) record: Record,
     pub(crate) grid: Grid,
+    /// The stamps or, in a file of periods, their starts.
     pub(crate) hours: Vec<Hour>,
+    /// Empty unless it is a file of periods.
+    pub(crate) bounds: Vec<Span>,
     /// Each with the timing that the file states.
     pub(crate) variables: Vec<&'static Variable>,
     /// The variables whose units are not the catalog's, with the units that they have.
@@ -69,12 +72,7 @@ impl Contents {
     fn from_file(path: &Path, file: &netcdf::File) -> Result<Self> {
         check_classic_length(path, file)?;
         let record = Record::parse(|name| text(file.attribute(name)))?;
-        let mapping = variable(file, GRID_MAPPING)?;
-        let number = |name| cf::numbers(&mapping, name).ok()?.first().copied();
-        let pole = POLE.map(number);
-        let [Some(lat), Some(lon)] = pole else { bail!("{GRID_MAPPING} has no pole") };
-        let (y, x) = (read_axis(file, "y", &record.grid.y)?, read_axis(file, "x", &record.grid.x)?);
-        let grid = Grid { pole: Point { lat, lon }, y, x };
+        let grid = read_grid(file, &record)?;
         ensure!(grid.cells() <= crate::grid::MAX_CELLS, "its grid has too many cells");
 
         let mut variables = Vec::new();
@@ -85,7 +83,7 @@ impl Contents {
         for variable in catalog::in_order(&known) {
             let Some(stored) = file.variable(variable.name) else { continue };
             let dimensions = stored.dimensions().iter().map(netcdf::Dimension::name);
-            let wanted = dimensions_of(variable);
+            let wanted = record.axes().dimensions_of(variable);
             ensure!(
                 dimensions.eq(wanted.iter().copied()),
                 "{variable} is not on ({})",
@@ -96,7 +94,12 @@ impl Contents {
                 .filter(|_| !variable.is_constant());
             let usual =
                 record.settings.dataset.recipe(variable).map_or(variable, |recipe| recipe.variable);
-            variables.push(stated.map_or(usual, |timing| variable.timed(timing)));
+            let variable = match stated {
+                Some(timing) if record.spacing().is_some() => usual.over_periods(timing),
+                Some(timing) => variable.timed(timing),
+                None => usual,
+            };
+            variables.push(variable);
             forms.push(Form {
                 name: variable.name.into(),
                 lens: stored.dimensions().iter().map(netcdf::Dimension::len).collect(),
@@ -107,11 +110,20 @@ impl Contents {
             other_units.extend((units != variable.units).then_some((variable, units)));
         }
         ensure!(!variables.is_empty(), "it has none of rea6's variables");
+        let time = variable(file, "time")?;
+        let hours = cf::hours(&time, MAX_HOURS)?;
+        let mut bounds = Vec::new();
+        if record.spacing().is_some() {
+            let edges = cf::hours_in(&time, &variable(file, TIME_BOUNDS)?, 2 * MAX_HOURS)?;
+            ensure!(edges.len() == 2 * hours.len(), "{TIME_BOUNDS} does not fit its time");
+            bounds.extend(edges.as_chunks().0.iter().map(|&[start, end]| Span { start, end }));
+        }
         Ok(Self {
             path: path.into(),
             record,
             grid,
-            hours: cf::hours(&variable(file, "time")?, MAX_HOURS)?,
+            hours,
+            bounds,
             forms,
             totals_places: text(file.attribute(super::stash::PLACES)),
             variables,
@@ -121,11 +133,30 @@ impl Contents {
 
     /// Whether the axes are still the ones that rea6 wrote.
     pub(crate) fn is_uncut(&self) -> bool {
-        self.grid == self.record.grid && self.hours == self.record.hours()
+        self.grid == self.record.grid && self.has_recorded_hours()
+    }
+
+    pub(crate) fn has_recorded_hours(&self) -> bool {
+        match &self.record.export {
+            Some(export) => ExportRecord::digest(&self.hours) == export.time_digest,
+            None => self.hours == self.record.hours(),
+        }
+    }
+
+    /// The month in which a step's hour or period starts.
+    pub(crate) fn month_of(&self, step: usize) -> Month {
+        let stamp = self.hours[step];
+        self.record
+            .spacing()
+            .map_or(stamp, |spacing| Hour(spacing.zone.on_the_clock(stamp).0 + 1))
+            .month()
     }
 
     /// The first cell whose stored latitude and longitude do not follow from the grid mapping.
     pub(crate) fn misplaced_cell(&self) -> Result<Option<(usize, usize)>> {
+        if self.record.axes() != Axes::Rotated {
+            return Ok(None);
+        }
         let file = hdf5::open_netcdf(&self.path)?;
         let cells = self.grid.cells();
         let (latitude, longitude) =
@@ -149,6 +180,27 @@ pub(super) fn check_classic_length(path: &Path, file: &netcdf::File) -> Result<(
     let least: usize = texts.map(|text| text.len()).chain(data).sum();
     ensure!(path.metadata()?.len() >= least as u64, "it is cut off");
     Ok(())
+}
+
+fn read_grid(file: &netcdf::File, record: &Record) -> Result<Grid> {
+    let pole = match record.axes() {
+        Axes::Rotated => {
+            let mapping = variable(file, ROTATED_POLE)?;
+            let number = |name| cf::numbers(&mapping, name).ok()?.first().copied();
+            let [Some(lat), Some(lon)] = POLE.map(number) else {
+                bail!("{ROTATED_POLE} has no pole")
+            };
+            Point { lat, lon }
+        }
+        Axes::Regular => record.grid.pole,
+        Axes::Cutout => bail!("it is a cutout, which only atlite reads"),
+    };
+    let [_, y, x] = record.axes().dimensions();
+    Ok(Grid {
+        pole,
+        y: read_axis(file, y, &record.grid.y)?,
+        x: read_axis(file, x, &record.grid.x)?,
+    })
 }
 
 fn read_axis(file: &netcdf::File, name: &str, recorded: &Axis) -> Result<Axis> {

@@ -6,14 +6,17 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::{
-    Record,
+    AUXILIARIES, Axes, Record,
     cf::text,
     hdf5,
-    schema::{GLOBAL_ATTRIBUTES, TIME_LONG_NAME, describe, variable_names},
+    schema::{GLOBAL_ATTRIBUTES, QUANTIZATION},
+    shape::TIME_LONG_NAME,
 };
 use crate::disk::{self, Kind};
 
-pub(crate) const NETCDF: Kind = Kind::file("a NetCDF file", recognise);
+pub(crate) const NETCDF: Kind = Kind::file("a NetCDF file", |path| recognise(path, false));
+/// A kind of its own, so that an export never replaces what took hours to convert.
+pub(crate) const NETCDF_EXPORT: Kind = Kind::file("a NetCDF export", |path| recognise(path, true));
 
 const HDF5_SIGNATURE: &[u8] = b"\x89HDF";
 /// What CDO and NCO add of their own accord.
@@ -31,19 +34,29 @@ const ENCODING: [&str; 7] = [
     "quantization_nsb",
 ];
 
-fn recognise(path: &Path) -> Result<bool> {
+/// What a cutout has for atlite, globally and on each variable.
+const FOR_ATLITE: [&str; 3] = ["module", "feature", "prepared_features"];
+
+fn recognise(path: &Path, is_export: bool) -> Result<bool> {
     let file = match hdf5::open_netcdf(path) {
         Ok(file) => file,
         Err(error) if hdf5::is_disk_error(&error) => return Err(error),
         // A damaged file, which is only good for making again.
-        Err(_) => return disk::is_marked(path, HDF5_SIGNATURE, TIME_LONG_NAME),
+        Err(_) => return Ok(!is_export && disk::is_marked(path, HDF5_SIGNATURE, TIME_LONG_NAME)?),
     };
     let attribute = |name: &str| text(file.attribute(name));
     if !Record::is_present(attribute) {
         return Ok(false);
     }
     let record = Record::parse(attribute)?;
-    let own_variables = variable_names(&record.settings);
+    if record.export.is_some() != is_export {
+        return Ok(false);
+    }
+    let for_atlite = if record.axes() == Axes::Cutout { &FOR_ATLITE[..] } else { &[] };
+    let exported =
+        record.export.iter().flat_map(|export| export.checksums.keys().map(String::as_str));
+    let data = record.settings.variables.iter().map(|variable| variable.name);
+    let own_variables = exported.chain(data).chain(AUXILIARIES).chain([QUANTIZATION]).collect_vec();
     let variables = file
         .variables()
         .map(|variable| variable.name())
@@ -53,10 +66,13 @@ fn recognise(path: &Path) -> Result<bool> {
         .attributes()
         .map(|attribute| attribute.name().to_owned())
         .filter(|name| !name.starts_with("rea6_"))
-        .filter(|name| ![&GLOBAL_ATTRIBUTES[..], &TOOL_STAMPS].concat().contains(&name.as_str()))
+        .filter(|name| {
+            ![&GLOBAL_ATTRIBUTES[..], &TOOL_STAMPS, for_atlite].concat().contains(&name.as_str())
+        })
         .map(|name| format!("the attribute {name}"));
     let notes = record.settings.variables.iter().flat_map(|variable| {
-        let own = describe(record.settings.dataset, variable)
+        let own = Axes::Rotated
+            .describe(record.settings.dataset, variable)
             .into_iter()
             .map(|(name, _)| name)
             .collect_vec();

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{cf, hdf5};
+use super::{Axes, cf, hdf5};
 use crate::{
-    calendar::{Hour, Month},
+    calendar::{Hour, Month, Spacing},
     catalog::{self, Attribute, Variable},
     dataset::{self, Dataset, Recipe},
+    disk,
     grid::{Area, Grid, Window},
 };
 
@@ -20,6 +21,7 @@ const SETTINGS: &str = "rea6_settings";
 const GRID: &str = "rea6_grid";
 const WINDOW: &str = "rea6_window";
 const MONTHS: &str = "rea6_inputs";
+const EXPORT: &str = "rea6_export";
 
 /// All that decides a month file's values. Files are reused and merged only if these are equal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -148,6 +150,28 @@ impl MonthRecord {
     }
 }
 
+/// What `export` did to the converted months.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ExportRecord {
+    /// The names of the files that were read.
+    pub(crate) files: Vec<String>,
+    pub(crate) axes: Axes,
+    /// Whether its cells are other than the archive's.
+    pub(crate) is_resampled: bool,
+    pub(crate) spacing: Option<Spacing>,
+    /// See [`Self::digest`].
+    pub(crate) time_digest: String,
+    /// Each variable's `Totals::checksum`, over the whole file.
+    pub(crate) checksums: BTreeMap<String, f64>,
+}
+
+impl ExportRecord {
+    /// Stands for a time axis, which could be too long to list.
+    pub(crate) fn digest(stamps: &[Hour]) -> String {
+        disk::tag(stamps.iter().flat_map(|hour| hour.0.to_le_bytes()).collect_vec())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Record {
     pub(crate) settings: Settings,
@@ -156,6 +180,8 @@ pub(crate) struct Record {
     /// Where those lie on the source's grid.
     pub(crate) window: Window,
     pub(crate) months: Vec<MonthRecord>,
+    /// `None` in a month file or a merged one.
+    pub(crate) export: Option<ExportRecord>,
 }
 
 impl Record {
@@ -189,6 +215,10 @@ impl Record {
             grid: serde_json::from_str(&text(GRID)?).context(GRID)?,
             window: serde_json::from_str(&text(WINDOW)?).context(WINDOW)?,
             months: serde_json::from_str(&text(MONTHS)?).context(MONTHS)?,
+            export: attribute(EXPORT)
+                .map(|json| serde_json::from_str(&json))
+                .transpose()
+                .context(EXPORT)?,
         };
         if version == "1" {
             // Every formula was at its first version then.
@@ -199,21 +229,39 @@ impl Record {
         Ok(record)
     }
 
-    pub(super) fn attributes(&self) -> Result<[(&'static str, String); 5]> {
-        Ok([
+    pub(super) fn attributes(&self) -> Result<Vec<(&'static str, String)>> {
+        let mut attributes = vec![
             (VERSION, FORMAT_VERSION.to_string()),
             (SETTINGS, serde_json::to_string(&self.settings)?),
             (GRID, serde_json::to_string(&self.grid)?),
             (WINDOW, serde_json::to_string(&self.window)?),
             (MONTHS, serde_json::to_string(&self.months)?),
-        ])
+        ];
+        if let Some(export) = &self.export {
+            attributes.push((EXPORT, serde_json::to_string(export)?));
+        }
+        Ok(attributes)
     }
 
     pub(crate) fn month_list(&self) -> Vec<Month> {
         self.months.iter().map(|entry| entry.month).collect()
     }
 
-    /// The time axis.
+    pub(crate) fn axes(&self) -> Axes {
+        self.export.as_ref().map_or(Axes::Rotated, |export| export.axes)
+    }
+
+    /// `None` if its steps are the archive's hours.
+    pub(crate) fn spacing(&self) -> Option<Spacing> {
+        self.export.as_ref()?.spacing
+    }
+
+    /// Whether its values are those of the archive's own cells and hours.
+    pub(crate) fn is_native(&self) -> bool {
+        self.export.as_ref().is_none_or(|export| export.spacing.is_none() && !export.is_resampled)
+    }
+
+    /// The time axis, unless it is an export.
     pub(crate) fn hours(&self) -> Vec<Hour> {
         self.months.iter().flat_map(|entry| entry.month.hours()).collect()
     }

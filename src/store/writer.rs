@@ -8,12 +8,13 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{ChunkOrigin, Record, Settings, Totals, hdf5, schema, stash};
+use itertools::iproduct;
+use rayon::prelude::*;
+
+use super::{ChunkOrigin, Layout, Record, Shape, Totals, encode, hdf5, schema, split, stash};
 use crate::{
-    calendar::Hour,
     catalog::Variable,
     disk::{Draft, Output, cannot_write, check_room},
-    grid::Grid,
     timings::{Runs, timed},
 };
 
@@ -32,9 +33,7 @@ impl Writer<'_> {
     /// The file is not yet under its final name: the caller commits the draft.
     pub(crate) fn draft(
         output: &Output,
-        settings: &Settings,
-        grid: &Grid,
-        hours: &[Hour],
+        shape: &Shape,
         least_bytes: u64,
         fill: impl FnOnce(&Writer<'_>) -> Result<Record>,
     ) -> Result<(Draft, Record)> {
@@ -45,17 +44,20 @@ impl Writer<'_> {
         // netCDF keeps the permissions of a file that is there.
         draft.create()?;
         let open = || -> Result<_> {
-            schema::define(draft.path(), settings, grid, hours)?;
+            schema::define(draft.path(), shape)?;
             let file = hdf5::File::append(draft.path())?;
             let mut datasets = BTreeMap::new();
             let mut totals = BTreeMap::new();
-            for variable in &settings.variables {
+            for (variable, _) in &shape.variables {
                 let dataset = file.dataset(variable.name)?;
                 if !variable.is_constant() {
-                    dataset.set_extent([hours.len(), grid.y.len, grid.x.len])?;
+                    dataset.set_extent(shape.lens())?;
                 }
                 datasets.insert(variable.name, dataset);
-                totals.insert(variable.name, vec![Totals::EMPTY; variable.steps(hours.len())]);
+                totals.insert(
+                    variable.name,
+                    vec![Totals::EMPTY; variable.steps(shape.timeline.len())],
+                );
             }
             Ok((file, Writer { datasets, totals: Mutex::new(totals), target }))
         };
@@ -90,6 +92,43 @@ impl Writer<'_> {
     pub(crate) fn write_map(&self, variable: &Variable, values: &[f32]) -> Result<()> {
         let write = || self.datasets[variable.name].write_all(values);
         timed(STAGE, Runs::Alone, write).with_context(|| cannot_write(self.target))
+    }
+
+    /// Compresses and writes whole maps, from a step at which a layer of chunks starts.
+    pub(crate) fn write_maps(
+        &self,
+        shape: &Shape,
+        variable: &Variable,
+        first_step: usize,
+        maps: &[f32],
+    ) -> Result<()> {
+        let grid = &shape.grid;
+        let totals: Vec<_> = maps.par_chunks(grid.cells()).map(Totals::of).collect();
+        self.add_totals(variable, first_step, &totals);
+        if variable.is_constant() {
+            return self.write_map(variable, maps);
+        }
+        let layout = Layout::of(grid);
+        let jobs: Vec<_> =
+            iproduct!(split(&(0..totals.len()), layout.hours), layout.tiles(&grid.whole()))
+                .collect();
+        let chunks = jobs.par_iter().map(|(layer, tile)| {
+            let mut chunk = vec![f32::NAN; layout.values()];
+            for (step, y) in iproduct!(layer.clone(), tile.y.clone()) {
+                let row = &maps[(step * grid.y.len + y) * grid.x.len..][tile.x.clone()];
+                chunk[layout.locate([step, y, tile.x.start]).1..][..row.len()].copy_from_slice(row);
+            }
+            timed("shuffle, deflate", Runs::OnPool, || encode(&chunk, shape.complevel))
+        });
+        let chunks: Vec<_> = chunks.collect::<Result<_>>()?;
+        for ((layer, tile), stored) in jobs.iter().zip(chunks) {
+            self.write_chunk(
+                variable,
+                [first_step + layer.start, tile.y.start, tile.x.start],
+                &stored,
+            )?;
+        }
+        Ok(())
     }
 
     /// Adds to the totals of the steps from `first_step` on.

@@ -75,8 +75,8 @@ pub(crate) struct Request<'a> {
     /// The variables as they were named, if they were.
     pub(crate) variables: Option<&'a [&'static Variable]>,
     pub(crate) rule: Option<&'a Rule>,
-    /// In which the stamps are shown.
-    pub(crate) zone: Zone,
+    /// In which the stamps are shown, if not in that of the periods.
+    pub(crate) zone: Option<Zone>,
 }
 
 /// A site and its nearest cell.
@@ -209,6 +209,10 @@ fn tell_cells(sites: &[Placed], list: Option<&Output>, reporter: &Reporter) -> R
 
 impl Request<'_> {
     fn reduce<'s>(&self, series: &'s Series, weights: Weights) -> Result<Reduction<'s>> {
+        ensure!(
+            series.spacing.is_none() || matches!(self.format, Format::Csv | Format::Parquet),
+            "EPW and SEF files need hours, and these files hold periods; give the hourly ones"
+        );
         let reduction = Reduction::new(series, weights, self.variables, self.rule)?;
         let rows = reduction.weights.len() * reduction.timeline.len();
         ensure!(
@@ -216,6 +220,14 @@ impl Request<'_> {
             "{rows} rows are over the limit of {MAX_ROWS}; take fewer places or years at a time"
         );
         Ok(reduction)
+    }
+
+    fn labels(&self, key: &'static str, ids: Vec<String>, series: &Series) -> Labels {
+        Labels {
+            key,
+            ids,
+            zone: self.zone.or(series.spacing.map(|spacing| spacing.zone)).unwrap_or_default(),
+        }
     }
 
     /// The one file to write. `None` is standard output.
@@ -280,12 +292,7 @@ pub(crate) fn extract_regions(
     }
     let (ids, covers): (Vec<_>, Vec<_>) = inside.into_iter().unzip();
     let reduction = request.reduce(series, Weights::new(covers))?;
-    request.write_table(
-        &reduction,
-        Labels { key: "region", ids, zone: request.zone },
-        file.as_ref(),
-        stream,
-    )
+    request.write_table(&reduction, request.labels("region", ids, series), file.as_ref(), stream)
 }
 
 pub(crate) fn extract(
@@ -308,7 +315,7 @@ pub(crate) fn extract(
     let reduction =
         request.reduce(series, Weights::new(sites.iter().map(|site| [(site.y, site.x, 1.0)])))?;
     let ids = sites.iter().map(|placed| placed.site.id.clone()).collect();
-    let labels = Labels { key: "site", ids, zone: request.zone };
+    let labels = request.labels("site", ids, series);
     let cell_list = |path: PathBuf| {
         let is_long = sites.len() > SITES_SHOWN;
         is_long.then(|| Output::new(&path, &csv::CELLS, request.inputs)).transpose()

@@ -15,7 +15,7 @@ pub(crate) use tally::{Statistic, Tally};
 pub(crate) use weights::Weights;
 
 use crate::{
-    calendar::Timeline,
+    calendar::{Hour, Timeline},
     catalog::{self, Kind, Timing, Variable},
     using::series::Series,
 };
@@ -23,16 +23,15 @@ use crate::{
 /// Periods are handed on in blocks of about this many values.
 const BLOCK_VALUES: usize = 1 << 20;
 
+/// Works out one step's targets from its stamp and those of each input.
+pub(crate) type Formula = Box<dyn Fn(Hour, &[&[f32]], &mut [f32]) + Send + Sync>;
+
 /// One output variable, and the variables of the files that it is made from.
 pub(crate) struct Quantity {
     pub(crate) variable: &'static Variable,
-    inputs: Vec<&'static Variable>,
-}
-
-impl Quantity {
-    pub(crate) fn of(variable: &'static Variable) -> Self {
-        Self { variable, inputs: vec![variable] }
-    }
+    pub(crate) inputs: Vec<&'static Variable>,
+    /// `None` takes the one input as it is.
+    pub(crate) formula: Option<Formula>,
 }
 
 /// Some steps of one quantity: one step's targets after another's.
@@ -63,20 +62,26 @@ impl<'a> Reduction<'a> {
         let held = |wanted: &'static Variable| {
             series.variables.iter().copied().find(|&held| held == wanted)
         };
-        let quantity = |&variable: &&'static Variable| match held(variable) {
-            Some(held) => Quantity::of(held),
-            None => Quantity { variable, inputs: held(&catalog::T).into_iter().collect() },
+        let quantity = |&wanted: &&'static Variable| Quantity {
+            variable: held(wanted).unwrap_or(wanted),
+            // Only degree days are not among those selected.
+            inputs: held(wanted).or(held(&catalog::T)).into_iter().collect(),
+            formula: None,
         };
         let mut quantities = wanted.unwrap_or(&series.variables).iter().map(quantity).collect_vec();
         let Some(rule) = rule else {
             return Ok(Self {
                 series,
                 weights,
-                timeline: Timeline::hourly(&series.hours),
+                timeline: series.timeline(),
                 quantities,
                 periods: None,
             });
         };
+        ensure!(
+            series.spacing.is_none(),
+            "these files hold periods already; give the hourly ones, or leave out --every"
+        );
         for Quantity { variable, .. } in &mut quantities {
             let timing = rule.timing_for(variable);
             ensure!(

@@ -23,28 +23,27 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod choice;
 mod cursor;
 
-use std::{
-    collections::BTreeSet,
-    ops::Range,
-    path::{Path, PathBuf},
-};
+use std::{ops::Range, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
+pub(crate) use choice::Lacking;
+use choice::{Choice, check_units, select_steps};
 pub(crate) use cursor::Cursor;
 use itertools::Itertools;
 use ndarray::{Array1, Array2, Array3, Axis, s};
 
 use crate::{
-    calendar::{Hour, describe_hours, describe_runs, runs},
+    calendar::{Hour, Spacing, Span, Timeline, describe_hours, describe_runs},
     catalog::{self, Variable},
     dataset::Dataset,
     disk,
     grid::{Area, Grid, Point, Window},
     pool,
     progress::Reporter,
-    store::{Contents, Reader, Record, split},
+    store::{Contents, Reader, split},
 };
 
 /// What to take from the files. `None` takes all there is.
@@ -80,9 +79,35 @@ pub struct Series {
     pub(crate) variables: Vec<&'static Variable>,
     /// Rising, without repeats.
     pub(crate) hours: Vec<Hour>,
+    /// `Some` if the files hold periods, of which `hours` are then the starts.
+    pub(crate) spacing: Option<Spacing>,
+    bounds: Vec<Span>,
     pub(crate) reporter: Reporter,
     /// For each variable, the files and their steps that its hours come from.
     parts: Vec<Vec<(usize, Range<usize>)>>,
+}
+
+/// Refuses two files that cannot be parts of one series.
+pub(crate) fn check_alike(one: &Contents, other: &Contents) -> Result<()> {
+    let both = || format!("{} and {}", one.path.display(), other.path.display());
+    let [dataset, other_dataset] = [one, other].map(|file| file.record.settings.dataset);
+    ensure!(
+        dataset == other_dataset,
+        "{} is {dataset} and {} is {other_dataset}, whose biases differ; give the files of one dataset at a time",
+        one.path.display(),
+        other.path.display()
+    );
+    ensure!(
+        one.grid.matches(&other.grid),
+        "{} are on different grids; give files of one region",
+        both()
+    );
+    ensure!(
+        one.record.spacing() == other.record.spacing(),
+        "{} have different periods or time zones; give files of one kind",
+        both()
+    );
+    Ok(())
 }
 
 impl Series {
@@ -97,22 +122,9 @@ impl Series {
         // Of files that overlap, the longer is read, whatever order they were given in.
         files.sort_by_key(|file| (std::cmp::Reverse(file.hours.len()), file.path.clone()));
         let first = files.first().context("no files were given")?;
+        files.iter().try_for_each(|file| check_alike(first, file))?;
         let dataset = first.record.settings.dataset;
-        if let Some(other) = files.iter().find(|file| file.record.settings.dataset != dataset) {
-            bail!(
-                "{} is {dataset} and {} is {}, whose biases differ; give the files of one dataset at a time",
-                first.path.display(),
-                other.path.display(),
-                other.record.settings.dataset
-            );
-        }
-        if let Some(other) = files.iter().find(|file| !file.grid.matches(&first.grid)) {
-            bail!(
-                "{} and {} are on different grids; give files of one region",
-                first.path.display(),
-                other.path.display()
-            );
-        }
+        let spacing = first.record.spacing();
         let grid = first.grid;
         let steps = select_steps(&files, selection, reporter)?;
         let used = steps.iter().map(|step| step.file).unique().map(|file| &files[file]);
@@ -145,14 +157,18 @@ impl Series {
             reporter.note(clipped);
         }
 
-        let hours = steps.iter().map(|step| step.hour).dedup().collect_vec();
+        let distinct = || steps.iter().dedup_by(|a, b| a.hour == b.hour);
+        let hours = distinct().map(|step| step.hour).collect_vec();
+        let bounds = distinct()
+            .filter_map(|step| files[step.file].bounds.get(step.index).copied())
+            .collect();
         let holes = hours
             .iter()
             .tuple_windows()
             .filter(|(a, b)| b.0 > a.0 + 1)
             .map(|(a, b)| (Hour(a.0 + 1), Hour(b.0 - 1)))
             .collect_vec();
-        if !holes.is_empty() {
+        if !holes.is_empty() && spacing.is_none() {
             reporter.note(format_args!("the files leave a hole: {}", describe_runs(&holes)));
         }
         if !choice.repeated.is_empty() {
@@ -171,6 +187,8 @@ impl Series {
             window,
             variables: choice.variables,
             hours,
+            spacing,
+            bounds,
             parts: choice.parts,
             reporter: reporter.clone(),
         };
@@ -191,6 +209,10 @@ impl Series {
     /// The stamps, in rising order.
     pub fn hours(&self) -> &[Hour] {
         &self.hours
+    }
+
+    pub(crate) fn timeline(&self) -> Timeline {
+        Timeline { stamps: self.hours.clone(), spacing: self.spacing, bounds: self.bounds.clone() }
     }
 
     /// The variables, each with the timing that the files state.
@@ -248,9 +270,14 @@ impl Series {
         Ok(all)
     }
 
+    /// The files that a variable's hours are taken from.
+    pub(crate) fn files_of(&self, variable: &Variable) -> impl Iterator<Item = &Contents> {
+        self.places_of(variable).map(|(_, file, _)| file)
+    }
+
     /// What is true of each file that some hour is taken from, without repeats.
     fn of_used_files(&self, describe: impl Fn(&Contents) -> String) -> Vec<String> {
-        let used = self.parts.iter().flatten().map(|(file, _)| &self.files[*file]);
+        let used = self.variables.iter().flat_map(|variable| self.files_of(variable));
         used.map(describe).sorted().dedup().collect()
     }
 
@@ -336,187 +363,5 @@ impl Series {
             }
         }
         Ok(())
-    }
-}
-
-/// A time step of a file.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Step {
-    hour: Hour,
-    file: usize,
-    index: usize,
-}
-
-/// Every step of every file that lies in the time asked for, by hour.
-fn select_steps(
-    files: &[Contents],
-    selection: &Selection,
-    reporter: &Reporter,
-) -> Result<Vec<Step>> {
-    let mut steps = Vec::new();
-    for (file, contents) in files.iter().enumerate() {
-        let step = |(index, &hour)| Step { hour, file, index };
-        steps.extend(contents.hours.iter().enumerate().map(step));
-    }
-    steps.sort_unstable();
-    let held = describe_hours(steps.iter().map(|step| step.hour).dedup());
-    steps.retain(|step| {
-        selection.from.is_none_or(|from| from <= step.hour)
-            && selection.to.is_none_or(|to| step.hour <= to)
-    });
-    ensure!(!steps.is_empty(), "no hour lies in the time asked for; the files hold {held}");
-
-    let (first, last) = (steps[0].hour, steps[steps.len() - 1].hour);
-    if selection.from.is_some_and(|from| from < first) || selection.to.is_some_and(|to| last < to) {
-        reporter.note(format_args!("of the time asked for, the files hold only {first} to {last}"));
-    }
-
-    Ok(steps)
-}
-
-/// Which file each variable is read from at each hour.
-#[derive(Default)]
-struct Choice {
-    /// Each as its files have it.
-    variables: Vec<&'static Variable>,
-    parts: Vec<Vec<(usize, Range<usize>)>>,
-    /// The hours that a variable has in several files.
-    repeated: BTreeSet<Hour>,
-    gaps: BTreeSet<Hour>,
-}
-
-impl Choice {
-    fn add(
-        &mut self,
-        files: &[Contents],
-        steps: &[Step],
-        variable: &'static Variable,
-        wanted: &[&'static Variable],
-    ) -> Result<()> {
-        let holds = files.iter().map(|file| file.variables.contains(&variable)).collect_vec();
-        if let Some(file) = holds.iter().position(|&holds| holds).filter(|_| variable.is_constant())
-        {
-            // One file's map stands for every hour.
-            check_units(&files[file], variable)?;
-            self.variables.push(variable);
-            self.parts.push(vec![(file, 0..steps.chunk_by(|a, b| a.hour == b.hour).count())]);
-            return Ok(());
-        }
-        let gaps_of = |file: &Contents| {
-            let dataset = file.record.settings.dataset;
-            file.record
-                .months
-                .iter()
-                .flat_map(|entry| entry.gaps(dataset, variable))
-                .collect::<BTreeSet<_>>()
-        };
-        let gaps = files.iter().map(gaps_of).collect_vec();
-        let is_gap = |step: &&Step| gaps[step.file].contains(&step.hour);
-        let mut chosen = Vec::new();
-        for at_hour in steps.chunk_by(|a, b| a.hour == b.hour) {
-            let candidates = at_hour.iter().filter(|step| holds[step.file]);
-            let Some(best) = candidates.clone().min_by_key(is_gap) else {
-                bail!(Lacking::new(&files[at_hour[0].file], wanted));
-            };
-            for (a, b) in candidates.tuple_windows() {
-                check_repeat(files, a, b)?;
-                self.repeated.insert(best.hour);
-            }
-            self.gaps.extend(is_gap(&best).then_some(best.hour));
-            chosen.push((best.file, best.index));
-        }
-        let parts = runs(chosen, |a, b| b == (a.0, a.1 + 1));
-        let parts =
-            parts.into_iter().map(|(first, last)| (first.0, first.1..last.1 + 1)).collect_vec();
-        parts.iter().try_for_each(|(file, _)| check_units(&files[*file], variable))?;
-        self.variables.push(one_meaning(files, &parts, variable)?);
-        self.parts.push(parts);
-        Ok(())
-    }
-}
-
-/// Two steps of one hour are interchangeable only if they were made alike.
-fn check_repeat(files: &[Contents], a: &Step, b: &Step) -> Result<()> {
-    let (one, other) = (&files[a.file], &files[b.file]);
-    ensure!(
-        a.file != b.file,
-        "{} holds {} twice; check it with `rea6 verify`",
-        one.path.display(),
-        a.hour
-    );
-    let settings = &one.record.settings;
-    let others = &other.record.settings;
-    ensure!(
-        settings.source == others.source && settings.keep_bits == others.keep_bits,
-        "{} and {} both hold {}, from different sources or with different --keep-bits; leave one out",
-        one.path.display(),
-        other.path.display(),
-        a.hour
-    );
-    Ok(())
-}
-
-/// The variable as these parts have it. They must agree on its timing and its formula.
-fn one_meaning(
-    files: &[Contents],
-    parts: &[(usize, Range<usize>)],
-    variable: &'static Variable,
-) -> Result<&'static Variable> {
-    let mut meanings = Vec::new();
-    for (file, steps) in parts {
-        let file = &files[*file];
-        let held =
-            file.variables.iter().copied().find(|&held| held == variable).unwrap_or(variable);
-        let months = file.hours[steps.start].month()..=file.hours[steps.end - 1].month();
-        let entries = file.record.months.iter().filter(|entry| months.contains(&entry.month));
-        let version = entries.filter_map(|entry| entry.formulas.get(variable.name)).max();
-        meanings.push((file, held, version));
-    }
-    for ((one, held, version), (other, also_held, other_version)) in meanings.iter().tuple_windows()
-    {
-        let both = || format!("{} and {}", one.path.display(), other.path.display());
-        ensure!(
-            held.timing == also_held.timing,
-            "{} have {variable} as a {} and as a {}; leave one out",
-            both(),
-            held.timing.method(),
-            also_held.timing.method()
-        );
-        ensure!(
-            version == other_version,
-            "{} have {variable} by different versions of its formula; make the earlier months again with this rea6",
-            both()
-        );
-    }
-    Ok(meanings.first().map_or(variable, |(_, held, _)| held))
-}
-
-fn check_units(file: &Contents, variable: &Variable) -> Result<()> {
-    if let Some((_, units)) = file.other_units.iter().find(|(other, _)| *other == variable) {
-        bail!(
-            "{} has {variable} in '{units}', not '{}'; give the file as rea6 made it",
-            file.path.display(),
-            variable.units
-        );
-    }
-    Ok(())
-}
-
-/// A file does not have all the variables that were asked for.
-#[derive(Debug, thiserror::Error)]
-#[error("{} lacks {} (it has {})", path.display(), variables.iter().join(", "), held.iter().join(", "))]
-pub(crate) struct Lacking {
-    pub(crate) path: PathBuf,
-    pub(crate) record: Record,
-    pub(crate) variables: Vec<&'static Variable>,
-    held: Vec<&'static Variable>,
-}
-
-impl Lacking {
-    fn new(file: &Contents, wanted: &[&'static Variable]) -> Self {
-        let held = file.variables.clone();
-        let variables =
-            wanted.iter().copied().filter(|variable| !held.contains(variable)).collect();
-        Self { path: file.path.clone(), record: file.record.clone(), variables, held }
     }
 }

@@ -74,13 +74,14 @@ impl Track {
             let totals = Totals::of(map);
             let context =
                 physics::Context { hour, cells, rounding: file.record.settings.rounding() };
-            let faults = physics::faults(
+            let mut faults = physics::faults(
                 self.variable,
                 map,
                 &totals,
                 whole.as_ref().map(|maps| maps[index]),
                 &context,
             );
+            faults.retain(|fault| fault.applies_to(&file.record));
             let last = (carried + index).checked_sub(1).map(|last| window[last]);
             let repeats = last.is_some_and(|last| {
                 bytemuck::cast_slice::<_, u32>(last) == bytemuck::cast_slice::<_, u32>(map)
@@ -95,6 +96,10 @@ impl Track {
         });
         let findings: Vec<_> = findings.collect();
         self.findings.extend(findings);
+
+        if !file.record.is_native() {
+            return;
+        }
 
         // An hour is searched once the hour after it has been read, or there is none.
         let end =
@@ -198,7 +203,9 @@ pub(crate) fn verify(
             let partner =
                 |wanted| kept.iter().find(|(held, _)| Some(*held) == wanted).map(|(_, slab)| slab);
             track.add(file, &cells, &slab, partner(track.variable.never_above));
-            if let Some(depths) = partner(track.variable.piles_up_as) {
+            if let Some(depths) =
+                partner(track.variable.piles_up_as).filter(|_| file.record.export.is_none())
+            {
                 track.align(&slab, depths);
             }
             if let Some(observe) = &mut observer {

@@ -57,6 +57,12 @@ impl Finished {
             };
             Obstacle::Unusable(format!("{} is in the way: {error:#}; {next_step}", path.display()))
         })?;
+        if record.export.is_some() {
+            return Err(Obstacle::Unusable(format!(
+                "{} is in the way: it is an export; move it away",
+                path.display()
+            )));
+        }
         let found = Self { path: path.into(), record };
         if found.record.settings.is_part_of(settings) {
             Ok(found)
@@ -73,8 +79,13 @@ impl Finished {
     fn narrowed_to(&self, month: Month) -> Option<Self> {
         let Record { settings, grid, window, .. } = &self.record;
         let months = vec![self.entry(month)?.clone()];
-        let record =
-            Record { settings: settings.clone(), grid: *grid, window: window.clone(), months };
+        let record = Record {
+            settings: settings.clone(),
+            grid: *grid,
+            window: window.clone(),
+            months,
+            export: None,
+        };
         Some(Self { path: self.path.clone(), record })
     }
 }

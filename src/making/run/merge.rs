@@ -14,7 +14,7 @@ use crate::{
     disk::{self, Output},
     making::plan::{Attempt, Finished, Inventory, MonthState, Plan, Work, WorkDir},
     progress::Reporter,
-    store::{Contents, NETCDF, Original, Record, Writer},
+    store::{Contents, NETCDF, Original, Record, Shape, Writer},
     using::verify,
 };
 
@@ -241,9 +241,7 @@ impl Join {
         let hours = record.hours();
         let (draft, _) = Writer::draft(
             output,
-            &record.settings,
-            &record.grid,
-            &hours,
+            &Shape::converted(&record.settings, &record.grid, &hours)?,
             self.least_bytes,
             |writer| {
                 let meter = reporter.meter(

@@ -8,23 +8,32 @@ use std::{
 
 use anyhow::Result;
 use itertools::Itertools;
-use ndarray::Array1;
+use ndarray::ArrayD;
 use ndarray_npy::{WritableElement, WriteDataError, write_npy, write_zeroed_npy};
-use serde_json::{Map, json};
+use serde_json::json;
 
-use super::{Tensor, check_attributes, check_files};
-use crate::disk::{self, Draft, Kind};
-
-const FILES: [&str; 7] =
-    ["data.npy", "time.npy", "y.npy", "x.npy", "latitude.npy", "longitude.npy", "metadata.json"];
+use super::{
+    Export, as_json,
+    earlier::{check_attributes, check_files},
+};
+use crate::{
+    calendar::Hour,
+    disk::{self, Draft, Kind},
+    store::Coordinate,
+};
 
 pub(super) const KIND: Kind = Kind::folder("an NPY export", |folder| {
     Ok(check_attributes(
         &folder.join("metadata.json"),
         "",
         &["dimensions", "channels", "variables"],
-    )? && check_files(folder, |path| matches!(path, [name] if FILES.contains(name)))?)
+    )? && check_files(folder, |path| matches!(path, [name] if is_own_file(name)))?)
 });
+
+fn is_own_file(name: &str) -> bool {
+    let is_own_array = |array| array == "data" || crate::store::AUXILIARIES.contains(&array);
+    name == "metadata.json" || name.strip_suffix(".npy").is_some_and(is_own_array)
+}
 
 /// Seconds since 1970, which NumPy loads as `datetime64`.
 struct Time(i64);
@@ -43,24 +52,27 @@ impl WritableElement for Time {
     }
 }
 
-pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
+pub(super) fn write(export: &Export<'_>, draft: &Draft) -> Result<()> {
     let folder = draft.path();
-    let variables = &tensor.series.variables;
-    let [hours, rows, columns] = tensor.shape();
-    let coordinates = tensor.coordinates()?;
-    let times: Array1<_> =
-        tensor.series.hours.iter().map(|hour| Time(hour.unix_seconds())).collect();
-    write_npy(folder.join("time.npy"), &times)?;
-    write_npy(folder.join("y.npy"), &coordinates.y)?;
-    write_npy(folder.join("x.npy"), &coordinates.x)?;
-    write_npy(folder.join("latitude.npy"), &coordinates.latitude)?;
-    write_npy(folder.join("longitude.npy"), &coordinates.longitude)?;
+    let variables = export.reduction.variables();
+    let [hours, rows, columns] = export.shape.lens();
+    for Coordinate { name, dimensions, lens, values, .. } in export.tensor_coordinates()? {
+        let path = folder.join(name).with_extension("npy");
+        let array = ArrayD::from_shape_vec(lens, values)?;
+        if dimensions[0] == "time" {
+            write_npy(path, &array.map(|&hour| Time(Hour(hour as i32).unix_seconds())))?;
+        } else {
+            write_npy(path, &array)?;
+        }
+    }
 
-    let mut metadata = tensor.attributes();
-    let described: Map<_, _> = variables
+    let mut metadata = export.attributes();
+    let described = export
+        .shape
+        .variables
         .iter()
-        .map(|variable| (variable.name.into(), tensor.variable_attributes(variable).into()))
-        .collect();
+        .map(|(variable, attributes)| (variable.name, as_json(attributes.clone())));
+    let described = as_json(described);
     metadata.extend([
         ("dimensions".into(), json!(["time", "variable", "y", "x"])),
         ("channels".into(), json!(variables.iter().map(|variable| variable.name).collect_vec())),
@@ -76,8 +88,8 @@ pub(super) fn write(tensor: &Tensor<'_>, draft: &Draft) -> Result<()> {
     write_zeroed_npy::<f32, _>(&file, [hours, variables.len(), rows, columns])?;
     let start = file.metadata()?.len() - data_bytes;
     draft.flushing(&path, start + data_bytes, || {
-        variables.iter().enumerate().try_for_each(|(channel, variable)| {
-            tensor.for_each_slab(variable, true, |first, values| {
+        export.reduction.quantities.iter().enumerate().try_for_each(|(channel, quantity)| {
+            export.for_each_block(quantity, true, |first, values| {
                 draft.keep_alive()?;
                 let mut maps = bytemuck::cast_slice(values).chunks(map_bytes).enumerate();
                 let offset = |hour: usize| {

@@ -3,16 +3,23 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
 
-use super::{Quantity, Weights};
-use crate::using::series::{Cursor, Series};
+use super::{Formula, Quantity, Weights};
+use crate::{
+    calendar::Hour,
+    using::series::{Cursor, Series},
+};
 
 /// One layer of chunks on the full grid.
 const BLOCK_VALUES: usize = 4 << 20;
 
 pub(super) struct Hourly<'a> {
     weights: &'a Weights,
+    stamps: &'a [Hour],
     inputs: Vec<Cursor<'a>>,
+    formula: Option<&'a Formula>,
     /// The block that was read last, which the next period may start in.
     held: (Range<usize>, Vec<f32>),
 }
@@ -20,18 +27,41 @@ pub(super) struct Hourly<'a> {
 impl<'a> Hourly<'a> {
     pub(super) fn new(series: &'a Series, weights: &'a Weights, quantity: &'a Quantity) -> Self {
         let inputs = quantity.inputs.iter().map(|input| Cursor::new(series, input)).collect();
-        Self { weights, inputs, held: Default::default() }
+        Self {
+            weights,
+            stamps: &series.hours,
+            inputs,
+            formula: quantity.formula.as_ref(),
+            held: Default::default(),
+        }
     }
 
     /// The steps from `first` on that are worth reading at once.
     pub(super) fn block_from(&mut self, first: usize, until: usize) -> Result<Range<usize>> {
         let most = BLOCK_VALUES / self.weights.len().max(self.weights.cells.len());
-        Ok(first..self.inputs[0].end_of_layers(first, most)?.min(until))
+        let end = self
+            .inputs
+            .first_mut()
+            .map_or(Ok(first + most.max(1)), |input| input.end_of_layers(first, most))?;
+        Ok(first..end.min(until))
     }
 
     pub(super) fn read(&mut self, steps: Range<usize>) -> Result<Vec<f32>> {
-        let input = &mut self.inputs[0];
-        Ok(self.weights.apply(input.variable, input.read(steps, &self.weights.cells)?))
+        let weights = self.weights;
+        let reduced = |input: &mut Cursor<'_>| {
+            anyhow::Ok(weights.apply(input.variable, input.read(steps.clone(), &weights.cells)?))
+        };
+        let mut inputs: Vec<_> = self.inputs.iter_mut().map(reduced).try_collect()?;
+        let Some(formula) = self.formula else { return Ok(inputs.swap_remove(0)) };
+        let mut values = vec![0.0; steps.len() * weights.len()];
+        values.par_chunks_mut(weights.len()).zip(&self.stamps[steps]).enumerate().for_each(
+            |(step, (map, &stamp))| {
+                let maps =
+                    inputs.iter().map(|maps| &maps[step * map.len()..][..map.len()]).collect_vec();
+                formula(stamp, &maps, map);
+            },
+        );
+        Ok(values)
     }
 
     /// Visits some steps, several at a time. It may read ahead as far as `until`.

@@ -32,6 +32,10 @@ pub(crate) struct Weights {
 }
 
 impl Weights {
+    /// Each cell of a window as it is.
+    pub(crate) fn each_of(window: &Window) -> Self {
+        Self { cells: Cells::Window(window.clone()), ends: Vec::new(), entries: Vec::new() }
+    }
     /// Each target is some cells, as row, column and weight. One without any is NaN.
     pub(crate) fn new<T: IntoIterator<Item = (usize, usize, f32)>>(
         targets: impl IntoIterator<Item = T>,

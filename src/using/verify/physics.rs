@@ -10,7 +10,7 @@ use crate::{
     calendar::Hour,
     catalog::{Kind, Variable},
     grid::{Direction, dot},
-    store::Totals,
+    store::{Record, Totals},
     sun::Sun,
 };
 
@@ -41,6 +41,15 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    /// An export is held only to what is true of each value, since a few cells or hours of sound
+    /// weather can look dark or frozen.
+    pub(super) fn applies_to(self, record: &Record) -> bool {
+        match self {
+            Self::OutOfRange | Self::AboveItsWhole => true,
+            Self::LightAtNight => record.is_native(),
+            Self::DarkByDay | Self::Frozen => record.export.is_none(),
+        }
+    }
     pub(super) fn describe(self, variable: &Variable) -> String {
         let (least, most) = variable.plausible;
         match self {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Suspect, Track, physics, snow};
+use super::{Fault, Suspect, Track, physics, snow};
 use crate::{
     calendar::{Hour, Month, describe_hours},
     catalog::Variable,
@@ -98,20 +98,27 @@ impl Verdict {
             Err(error) if is_disk_error(&error) => return Err(error),
             Err(error) => Some(format!("the coordinates cannot be read: {error:#}")),
         };
-        let steps_by_month =
-            (0..file.hours.len()).into_group_map_by(|&step| file.hours[step].month());
-        let recorded_months = file.record.months.iter().map(|entry| entry.month);
+        let steps_by_month = (0..file.hours.len()).into_group_map_by(|&step| file.month_of(step));
+        let recorded_months = file
+            .record
+            .months
+            .iter()
+            .map(|entry| entry.month)
+            .filter(|_| file.record.export.is_none());
         let months =
             recorded_months.chain(steps_by_month.keys().copied()).sorted().dedup().collect_vec();
         let uncut = file.is_uncut();
+        let has_recorded_hours = file.has_recorded_hours();
 
         let mut verdicts = Vec::new();
         for (track, reader) in tracks.iter_mut().zip(readers) {
-            physics::mark_frozen(
-                track.variable,
-                file.record.settings.keep_bits,
-                &mut track.findings,
-            );
+            if Fault::Frozen.applies_to(&file.record) {
+                physics::mark_frozen(
+                    track.variable,
+                    file.record.settings.keep_bits,
+                    &mut track.findings,
+                );
+            }
             // A constant is judged once, under the first month.
             let is_constant = track.variable.is_constant();
             for &month in months.iter().take(track.variable.steps(months.len())) {
@@ -122,17 +129,19 @@ impl Verdict {
                 };
                 let record = file.record.months.iter().find(|entry| entry.month == month);
                 let judge = Judge { file, track, steps };
-                let mut structure = judge.structure(month, record);
+                let mut structure = judge.structure(month, record, has_recorded_hours);
                 if let Some(note) = &misplaced {
                     structure.fail(note.clone());
                 }
-                let totals = match record.filter(|_| uncut) {
-                    Some(record) => judge.totals(record, reader.totals.as_deref()),
-                    None => Check::not_possible("the axes are not the ones that were recorded"),
+                let totals = if uncut {
+                    judge.totals(record, reader.totals.as_deref())
+                } else {
+                    Check::not_possible("the axes are not the ones that were recorded")
                 };
                 let suspects = track
                     .variable
                     .spike
+                    .filter(|_| file.record.is_native())
                     .map(|_| steps.iter().map(|&step| track.findings[step].suspects).sum());
                 verdicts.push(Entry {
                     variable: track.variable,
@@ -192,20 +201,28 @@ impl Judge<'_> {
             .collect()
     }
 
-    fn structure(&self, month: Month, record: Option<&MonthRecord>) -> Check {
+    fn structure(
+        &self,
+        month: Month,
+        record: Option<&MonthRecord>,
+        has_recorded_hours: bool,
+    ) -> Check {
         let mut check = Check::default();
         let axis = &self.file.hours;
         let present = self.hours_where(|_| true).into_iter().sorted().collect_vec();
-        let Some(record) = record else {
+        if self.file.record.export.is_some() {
+            if !has_recorded_hours {
+                check.fail("the time axis is not the one that was exported".into());
+            }
+        } else if record.is_none() {
             check.fail_at("hours of a month that the file does not record", present);
             return check;
-        };
-        check.fail_at(
-            "hours missing from the time axis",
-            month.hours().filter(|hour| {
-                !self.track.variable.is_constant() && present.binary_search(hour).is_err()
-            }),
-        );
+        } else if !self.track.variable.is_constant() {
+            check.fail_at(
+                "hours missing from the time axis",
+                month.hours().filter(|hour| present.binary_search(hour).is_err()),
+            );
+        }
         check.fail_at(
             "hours repeated or out of order",
             self.hours_where(|step| step > 0 && axis[step] <= axis[step - 1]),
@@ -214,14 +231,16 @@ impl Judge<'_> {
             "a chunk is missing or does not inflate",
             self.hours_where(|step| self.track.findings[step].totals.is_none()),
         );
-        let gaps = record.gaps(self.file.record.settings.dataset, self.track.variable);
+        let gaps = record
+            .map(|entry| entry.gaps(self.file.record.settings.dataset, self.track.variable))
+            .unwrap_or_default();
         if !gaps.is_empty() {
             check.notes.push(format!("recorded gaps: {}", describe_hours(gaps)));
         }
         check
     }
 
-    fn totals(&self, record: &MonthRecord, recorded: Option<&[Totals]>) -> Check {
+    fn totals(&self, record: Option<&MonthRecord>, recorded: Option<&[Totals]>) -> Check {
         let found = |step: usize| self.track.findings[step].totals;
         let mut check = Check::default();
         if let Some(recorded) = recorded {
@@ -236,21 +255,30 @@ impl Judge<'_> {
             }
         }
         // Even with hourly totals, since a merge counts them anew if a month has lost its own.
-        let Some(month) = self.steps.iter().map(|&step| found(step)).collect::<Option<Vec<_>>>()
-        else {
-            return Check::not_possible("some hours cannot be read");
+        let (summed, checksums, whose): (Option<Vec<_>>, _, _) = match &self.file.record.export {
+            Some(_) if recorded.is_some() => return check,
+            Some(export) => (
+                (0..self.track.findings.len()).map(found).collect(),
+                Some(&export.checksums),
+                "file's",
+            ),
+            None => (
+                self.steps.iter().copied().map(found).collect(),
+                record.map(|entry| &entry.checksums),
+                "month's",
+            ),
         };
-        let (checksum, tolerance) = Totals::checksum(&month);
-        match record.checksums.get(self.track.variable.name) {
+        let Some(summed) = summed else { return Check::not_possible("some hours cannot be read") };
+        let (checksum, tolerance) = Totals::checksum(&summed);
+        match checksums.and_then(|checksums| checksums.get(self.track.variable.name)) {
             None => return Check::not_possible("rea6 did not write this variable"),
             Some(recorded) if (checksum - recorded).abs() <= tolerance => {}
-            Some(_) => check.fail("the month's sum differs from the one recorded".into()),
+            Some(_) => check.fail(format!("the {whose} sum differs from the one recorded")),
         }
         if recorded.is_none() {
-            check.notes.push(
-                "another tool dropped the hourly totals, so only the month's sum was compared"
-                    .into(),
-            );
+            check.notes.push(format!(
+                "another tool dropped the hourly totals, so only the {whose} sum was compared"
+            ));
         }
         check
     }

@@ -1,0 +1,218 @@
+//! A cutout with the names, units and features that atlite has for ERA5, its only fitting module.
+
+use std::{f64::consts::TAU, sync::Arc};
+
+use anyhow::{Result, ensure};
+use itertools::{Itertools, izip};
+
+use crate::{
+    air::ZERO_CELSIUS,
+    calendar::Hour,
+    catalog::{self, Timing, Variable},
+    grid::{Direction, dot},
+    store::{Axes, Shape},
+    sun::Sun,
+    using::{
+        reduce::{Formula, Quantity, Reduction},
+        series::Series,
+    },
+};
+
+const MODULE: &str = "era5";
+/// Of grass, where the files have none.
+const ALBEDO: f32 = 0.2;
+const ROUGHNESS_METRES: f32 = 0.03;
+/// That of calm water. atlite takes the logarithm.
+const LEAST_ROUGHNESS: f32 = 2e-4;
+
+/// Works a field out from the sun and a cell's direction.
+type OfSun = fn(&Sun, Direction) -> f64;
+
+struct Cutout<'a> {
+    series: &'a Series,
+    cells: Arc<[Direction]>,
+    /// Each with its feature.
+    fields: Vec<(&'static str, Quantity)>,
+}
+
+/// A formula that takes each cell of the one input.
+fn each(convert: impl Fn(f32) -> f32 + Send + Sync + 'static) -> Formula {
+    Box::new(move |_, inputs, map| {
+        izip!(map, inputs[0]).for_each(|(value, &input)| *value = convert(input));
+    })
+}
+
+fn azimuth(sun: &Sun, cell: Direction) -> f64 {
+    let [x, y, z] = sun.direction;
+    let east = cell[0] * y - cell[1] * x;
+    let north = z - dot(sun.direction, cell) * cell[2];
+    east.atan2(north).rem_euclid(TAU)
+}
+
+impl Cutout<'_> {
+    fn held(&self, wanted: &Variable) -> Option<&'static Variable> {
+        self.series.variables.iter().copied().find(|&held| held == wanted)
+    }
+
+    fn add(
+        &mut self,
+        feature: &'static str,
+        variable: Variable,
+        inputs: &[&'static Variable],
+        formula: Formula,
+    ) {
+        let variable = Box::leak(Box::new(variable));
+        self.fields.push((
+            feature,
+            Quantity { variable, inputs: inputs.to_vec(), formula: Some(formula) },
+        ));
+    }
+
+    /// A field that the files may lack, which then is `usual` everywhere.
+    fn add_or_assume(
+        &mut self,
+        feature: &'static str,
+        name: &'static str,
+        source: &Variable,
+        usual: f32,
+        convert: fn(f32) -> f32,
+    ) {
+        if let Some(held) = self.held(source) {
+            return self.add(feature, Variable { name, ..*held }, &[held], each(convert));
+        }
+        self.series
+            .reporter
+            .note(format_args!("the files have no {source}, so {name} is {usual} everywhere"));
+        let long_name = format!("{}, assumed to be {usual}", source.long_name).leak();
+        let variable = Variable { name, long_name, timing: Timing::Constant, ..*source };
+        self.add(feature, variable, &[], Box::new(move |_, _, map| map.fill(usual)));
+    }
+
+    fn add_wind(&mut self) {
+        let height = |variable: &Variable| variable.name.strip_prefix("WS_")?.strip_suffix('M');
+        for &speed in &self.series.variables {
+            if let Some(metres) = height(speed) {
+                self.add(
+                    "wind",
+                    Variable { name: format!("wnd{metres}m").leak(), ..*speed },
+                    &[speed],
+                    each(|speed| speed),
+                );
+            }
+        }
+        if self.fields.iter().any(|(feature, _)| *feature == "wind") {
+            self.add_or_assume("wind", "roughness", &catalog::Z0, ROUGHNESS_METRES, |metres| {
+                metres.clamp(LEAST_ROUGHNESS, f32::MAX)
+            });
+        }
+    }
+
+    fn add_influx(&mut self) {
+        let Some((global, diffuse)) = self.held(&catalog::GHI).zip(self.held(&catalog::DHI)) else {
+            return;
+        };
+        let made = |name, long_name, units| Variable {
+            name,
+            long_name,
+            units,
+            standard_name: "",
+            ..*global
+        };
+        let direct: Formula = Box::new(|_, inputs, map| {
+            izip!(map, inputs[0], inputs[1])
+                .for_each(|(direct, global, diffuse)| *direct = global - diffuse);
+        });
+        self.add(
+            "influx",
+            made("influx_direct", "direct horizontal irradiance", global.units),
+            &[global, diffuse],
+            direct,
+        );
+        self.add(
+            "influx",
+            Variable { name: "influx_diffuse", ..*diffuse },
+            &[diffuse],
+            each(|diffuse| diffuse),
+        );
+        // atlite drops the ground's light, or all of it, where the albedo is NaN.
+        self.add_or_assume("influx", "albedo", &catalog::ALBEDO, ALBEDO, |albedo| {
+            if albedo.is_nan() { ALBEDO } else { albedo }
+        });
+
+        let of_sun: [(Variable, OfSun); 3] = [
+            (
+                made("influx_toa", "horizontal irradiance above the atmosphere", global.units),
+                |sun, cell| sun.extraterrestrial * dot(sun.direction, cell).max(0.0),
+            ),
+            (made("solar_altitude", "height of the sun", "rad"), |sun, cell| {
+                dot(sun.direction, cell).clamp(-1.0, 1.0).asin()
+            }),
+            (made("solar_azimuth", "bearing of the sun", "rad"), azimuth),
+        ];
+        let is_mean = global.timing.covers_a_period();
+        for (variable, of_sun) in of_sun {
+            let cells = self.cells.clone();
+            let formula = move |stamp: Hour, _: &[&[f32]], map: &mut [f32]| {
+                let sun = if is_mean { Sun::half_an_hour_before(stamp) } else { Sun::at(stamp) };
+                izip!(map, &*cells).for_each(|(value, &cell)| *value = of_sun(&sun, cell) as f32);
+            };
+            self.add("influx", variable, &[], Box::new(formula));
+        }
+    }
+}
+
+/// Puts atlite's fields in place of the variables.
+pub(super) fn make_cutout(reduction: &mut Reduction<'_>, shape: &mut Shape) -> Result<()> {
+    let series = reduction.series;
+    ensure!(
+        shape.timeline.spacing.is_none(),
+        "atlite works on hours; give hourly files, and leave out --every"
+    );
+    let mut cutout = Cutout { series, cells: shape.grid.directions().into(), fields: Vec::new() };
+    if let Some(height) = cutout.held(&catalog::HSURF) {
+        cutout.add(
+            "height",
+            Variable { name: "height", ..*height },
+            &[height],
+            each(|metres| metres),
+        );
+    }
+    cutout.add_wind();
+    cutout.add_influx();
+    for (name, source) in [("temperature", &catalog::T), ("dewpoint temperature", &catalog::T_DEW)]
+    {
+        if let Some(held) = cutout.held(source) {
+            let kelvin = each(|celsius| (f64::from(celsius) + ZERO_CELSIUS) as f32);
+            cutout.add("temperature", Variable { name, units: "K", ..*held }, &[held], kelvin);
+        }
+    }
+
+    let features =
+        cutout.fields.iter().map(|(feature, _)| (*feature).to_owned()).unique().collect_vec();
+    ensure!(
+        !features.is_empty(),
+        "atlite uses none of these variables; select GHI and DHI, T, or a wind speed"
+    );
+    for (feature, needs) in [
+        ("influx", "GHI and DHI"),
+        ("wind", "a wind speed"),
+        ("temperature", "T"),
+        ("height", "HSURF"),
+    ] {
+        if !features.iter().any(|held| held == feature) {
+            series
+                .reporter
+                .note(format_args!("the feature {feature} is left out, since it needs {needs}"));
+        }
+    }
+    let describe = |(feature, Quantity { variable, .. }): &(&str, Quantity)| {
+        let mut attributes = Axes::Cutout.describe(series.dataset, variable);
+        attributes.extend([("module", MODULE.into()), ("feature", (*feature).into())]);
+        (*variable, attributes)
+    };
+    shape.axes = Axes::Cutout;
+    shape.variables = cutout.fields.iter().map(describe).collect();
+    shape.attributes = vec![("module", vec![MODULE.into()]), ("prepared_features", features)];
+    reduction.quantities = cutout.fields.into_iter().map(|(_, quantity)| quantity).collect();
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! `GeoTIFF` in latitude and longitude, with one named band for each variable and step.
+
+use std::{fmt::Write, fs::File};
+
+use anyhow::{Result, ensure};
+use html_escape::encode_safe as escape;
+use itertools::Itertools;
+use tiff::{
+    encoder::{TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard},
+    tags::{CompressionMethod, PhotometricInterpretation, PlanarConfiguration, SampleFormat, Tag},
+};
+
+use super::Export;
+use crate::disk::{self, Kind, Output, is_marked};
+
+const MARK: &str = "Exported by rea6";
+pub(super) const KIND: Kind = Kind::file("a GeoTIFF", |path| is_marked(path, b"II", MARK));
+
+const GDAL_METADATA: Tag = Tag::Unknown(42112);
+/// Classic TIFF ends at 4 GiB, which must hold the tags too.
+const MOST_CLASSIC_BYTES: usize = 4_000_000_000;
+const GEO_KEYS: [[u16; 4]; 4] = [
+    // Version 1.1.0, and three keys.
+    [1, 1, 0, 3],
+    // The model is geographic.
+    [1024, 0, 1, 2],
+    // A pixel is an area.
+    [1025, 0, 1, 1],
+    // WGS 84.
+    [2048, 0, 1, 4326],
+];
+
+/// Each band's name and units. A name leaves out what all bands share.
+fn bands(export: &Export<'_>) -> Vec<(String, &'static str)> {
+    let timeline = &export.shape.timeline;
+    let variables = export.reduction.variables();
+    let of_variable = |variable: &&'static crate::catalog::Variable| {
+        let steps = variable.steps(timeline.len());
+        let name = |step| {
+            if steps == 1 {
+                variable.name.into()
+            } else {
+                format!("{variable} {}", timeline.label(step))
+            }
+        };
+        (0..steps).map(|step| (name(step), variable.units)).collect_vec()
+    };
+    variables.iter().flat_map(of_variable).collect()
+}
+
+fn metadata(export: &Export<'_>, bands: &[(String, &str)]) -> Result<String> {
+    let timeline = &export.shape.timeline;
+    let time =
+        [0, timeline.len() - 1].map(|step| timeline.label(step)).into_iter().dedup().join(" to ");
+    let mut xml = String::from("<GDALMetadata>");
+    for (name, text) in export.series.provenance().into_iter().chain([("time", time)]) {
+        write!(xml, r#"<Item name="{name}">{}</Item>"#, escape(&text))?;
+    }
+    for (index, (name, units)) in bands.iter().enumerate() {
+        write!(
+            xml,
+            r#"<Item name="DESCRIPTION" sample="{index}" role="description">{name}</Item>"#
+        )?;
+        write!(xml, r#"<Item name="UNITTYPE" sample="{index}" role="unittype">{units}</Item>"#)?;
+    }
+    // TIFF's text is ASCII, so anything else becomes a character reference.
+    let ascii = |c: char| if c.is_ascii() { c.into() } else { format!("&#{};", u32::from(c)) };
+    Ok(xml.chars().map(ascii).collect::<String>() + "</GDALMetadata>")
+}
+
+fn encode<K: TiffKind>(export: &Export<'_>, bands: &[(String, &str)], file: File) -> Result<()> {
+    let grid = &export.shape.grid;
+    let mut encoder = TiffEncoder::<_, K>::new_generic(file)?;
+    let mut image = encoder.image_directory()?;
+    let mut offsets = Vec::new();
+    for quantity in &export.reduction.quantities {
+        export.for_each_block(quantity, false, |_, maps| {
+            for map in maps.chunks(grid.cells()) {
+                let north_first = map.rchunks(grid.x.len).collect_vec().concat();
+                offsets.push(K::convert_offset(image.write_data(&north_first[..])?)?);
+            }
+            Ok(())
+        })?;
+    }
+    let count = bands.len();
+    let sizes: Vec<_> =
+        (0..count).map(|_| K::convert_offset(4 * grid.cells() as u64)).try_collect()?;
+    image.write_tag(Tag::ImageWidth, grid.x.len as u32)?;
+    image.write_tag(Tag::ImageLength, grid.y.len as u32)?;
+    image.write_tag(Tag::RowsPerStrip, grid.y.len as u32)?;
+    image.write_tag(Tag::StripOffsets, K::convert_slice(&offsets))?;
+    image.write_tag(Tag::StripByteCounts, K::convert_slice(&sizes))?;
+    image.write_tag(Tag::SamplesPerPixel, count as u16)?;
+    image.write_tag(Tag::BitsPerSample, &vec![32u16; count][..])?;
+    image.write_tag(Tag::SampleFormat, &vec![SampleFormat::IEEEFP.to_u16(); count][..])?;
+    if count > 1 {
+        image.write_tag(Tag::ExtraSamples, &vec![0u16; count - 1][..])?;
+    }
+    image.write_tag(Tag::PlanarConfiguration, PlanarConfiguration::Planar.to_u16())?;
+    image.write_tag(Tag::Compression, CompressionMethod::None.to_u16())?;
+    image.write_tag(
+        Tag::PhotometricInterpretation,
+        PhotometricInterpretation::BlackIsZero.to_u16(),
+    )?;
+
+    let west = grid.x.at(0) - grid.x.step / 2.0;
+    let north = grid.y.at(grid.y.len - 1) + grid.y.step / 2.0;
+    image.write_tag(Tag::ModelPixelScaleTag, &[grid.x.step, grid.y.step, 0.0][..])?;
+    image.write_tag(Tag::ModelTiepointTag, &[0.0, 0.0, 0.0, west, north, 0.0][..])?;
+    image.write_tag(Tag::GeoKeyDirectoryTag, GEO_KEYS.as_flattened())?;
+    image.write_tag(GDAL_METADATA, metadata(export, bands)?.as_str())?;
+    image.write_tag(Tag::GdalNodata, "nan")?;
+    // Last, so that the guard finds it near the end.
+    image.write_tag(Tag::Software, MARK)?;
+    Ok(image.finish()?)
+}
+
+pub(super) fn write(export: &Export<'_>, output: &Output) -> Result<()> {
+    let bands = bands(export);
+    ensure!(
+        u16::try_from(bands.len()).is_ok(),
+        "{} bands are over TIFF's limit of {}; choose periods with --every, or less time",
+        bands.len(),
+        u16::MAX
+    );
+    let bytes = 4 * bands.len() * export.shape.grid.cells();
+    disk::check_room(output.path(), bytes as u64)?;
+    let encode =
+        if bytes > MOST_CLASSIC_BYTES { encode::<TiffKindBig> } else { encode::<TiffKindStandard> };
+    output.write_with(|file| encode(export, &bands, file))
+}

@@ -1,0 +1,188 @@
+//! The cells of an export: the archive's own, blocks of them, or a regular grid.
+
+use anyhow::{Context, Result, ensure};
+use itertools::{Itertools, iproduct, izip};
+use rayon::prelude::*;
+
+use super::Export;
+use crate::{
+    catalog::{U_10M, U_EAST, V_10M, V_NORTH},
+    grid::{Area, Axis, Grid, MAX_CELLS, Point, grid_north},
+    store::{Axes, Coordinate},
+    using::{
+        reduce::{Quantity, Reduction, Weights},
+        series::Series,
+    },
+};
+
+/// In cells or steps. It keeps a point that lies on an edge inside.
+const SLACK: f64 = 1e-6;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Resampling {
+    None,
+    /// The mean of each block with so many cells a side.
+    Blocks(usize),
+    /// Bilinear, at the multiples of so many degrees.
+    Regular(f64),
+}
+
+impl Resampling {
+    pub(super) fn block_side(self) -> usize {
+        if let Self::Blocks(side) = self { side } else { 1 }
+    }
+
+    pub(super) fn apply(
+        self,
+        series: &Series,
+        area: Option<&Area>,
+    ) -> Result<(Grid, Axes, Weights)> {
+        let axes = series
+            .files_of(series.variables[0])
+            .next()
+            .map_or(Axes::Rotated, |file| file.record.axes());
+        match self {
+            Self::None => Ok((series.grid(), axes, Weights::each_of(&series.window))),
+            Self::Blocks(side) => blocks(series, side).map(|(grid, weights)| (grid, axes, weights)),
+            Self::Regular(degrees) => {
+                let grid = regular_grid(series, area, degrees)?;
+                Ok((grid, Axes::Regular, bilinear(&series.grid, &grid)))
+            }
+        }
+    }
+}
+
+/// Cells that do not fill a block are dropped, at the north and east.
+fn blocks(series: &Series, side: usize) -> Result<(Grid, Weights)> {
+    let fine = series.grid();
+    let (rows, columns) = (fine.y.len, fine.x.len);
+    ensure!(
+        side <= rows.min(columns),
+        "--coarsen {side} is more than the {columns} x {rows} cells allow; choose less"
+    );
+    if rows % side + columns % side > 0 {
+        series.reporter.note(format_args!(
+            "{} rows at the north and {} columns at the east fill no block, and are left out",
+            rows % side,
+            columns % side
+        ));
+    }
+    let coarse = |axis: Axis| Axis {
+        origin: axis.at(0).midpoint(axis.at(side - 1)),
+        step: axis.step * side as f64,
+        offset: 0,
+        len: axis.len / side,
+    };
+    let grid = Grid { y: coarse(fine.y), x: coarse(fine.x), ..fine };
+    let block = |(row, column): (usize, usize)| {
+        let (south, west) =
+            (series.window.y.start + row * side, series.window.x.start + column * side);
+        iproduct!(south..south + side, west..west + side, [1.0])
+    };
+    Ok((grid, Weights::new(iproduct!(0..grid.y.len, 0..grid.x.len).map(block))))
+}
+
+/// The multiples of `degrees` within a box that was given, or else around the selected cells.
+fn regular_grid(series: &Series, area: Option<&Area>, degrees: f64) -> Result<Grid> {
+    let asked = area.and_then(Area::corners);
+    let centres = if asked.is_some() { series.grid } else { series.grid() }.centres();
+    let axis = |along: fn(&Point) -> f64| {
+        let (least, most) = centres.iter().map(along).minmax().into_option().unwrap_or_default();
+        let [least, most] = asked
+            .map_or([least, most], |[low, high]| [least.max(along(&low)), most.min(along(&high))]);
+        let first = (least / degrees - SLACK).ceil();
+        let len = ((most / degrees + SLACK).floor() - first + 1.0) as usize;
+        Axis { origin: first * degrees, step: degrees, offset: 0, len }
+    };
+    let grid = Grid::regular(axis(|place| place.lat), axis(|place| place.lon));
+    ensure!(
+        grid.cells() > 0,
+        "no multiple of {degrees} degrees lies in this area; choose a finer --grid"
+    );
+    ensure!(
+        grid.cells() <= MAX_CELLS,
+        "{} x {} cells are over the limit of {MAX_CELLS}; choose a coarser --grid or a smaller area",
+        grid.x.len,
+        grid.y.len
+    );
+    Ok(grid)
+}
+
+/// The one or two cells of an axis around a coordinate, with their weights. None beyond its ends.
+fn neighbours(axis: &Axis, coordinate: f64) -> impl Iterator<Item = (usize, f64)> + Clone + use<> {
+    let position = axis.position(coordinate);
+    let is_inside = (-SLACK..axis.len as f64 - 1.0 + SLACK).contains(&position);
+    let below = position.max(0.0).floor();
+    let pair = [(below as usize, 1.0 + below - position), (below as usize + 1, position - below)];
+    pair.into_iter().filter(move |(_, weight)| is_inside && *weight > SLACK)
+}
+
+fn bilinear(source: &Grid, target: &Grid) -> Weights {
+    let rotated: Vec<_> =
+        target.centres().into_par_iter().map(|place| source.rotate(place)).collect();
+    Weights::new(rotated.into_iter().map(|place| {
+        let corners = iproduct!(neighbours(&source.y, place.lat), neighbours(&source.x, place.lon));
+        corners.map(|((y, up), (x, across))| (y, x, (up * across) as f32))
+    }))
+}
+
+/// Replaces the winds along the archive's grid by those towards true east and north.
+pub(super) fn turn_winds(reduction: &mut Reduction<'_>, grid: &Grid) -> Result<()> {
+    let series = reduction.series;
+    for (along, turned, sign) in
+        [([&U_10M, &V_10M], &U_EAST, 1.0), ([&V_10M, &U_10M], &V_NORTH, -1.0)]
+    {
+        let Some(index) = reduction.variables().iter().position(|&variable| variable == along[0])
+        else {
+            continue;
+        };
+        series
+            .reporter
+            .note(format_args!("{} is turned to true north, and written as {turned}", along[0]));
+        if reduction.variables().contains(&turned) {
+            reduction.quantities.remove(index);
+            continue;
+        }
+        let held = |wanted| series.variables.iter().copied().find(|&held| held == wanted);
+        let inputs = along.map(held).into_iter().collect::<Option<_>>();
+        let pole = series.grid.pole.direction();
+        let angles = grid.directions().into_iter().map(|cell| grid_north(pole, cell)).collect_vec();
+        let timing = reduction.quantities[index].variable.timing;
+        reduction.quantities[index] = Quantity {
+            variable: turned.over_periods(timing),
+            inputs: inputs.context(
+                "turning the wind to true north needs both U_10M and V_10M; select both",
+            )?,
+            formula: Some(Box::new(move |_, inputs, map| {
+                for (value, &own, &other, [cos, sin]) in izip!(map, inputs[0], inputs[1], &angles) {
+                    *value = (f64::from(own) * cos + sign * f64::from(other) * sin) as f32;
+                }
+            })),
+        };
+    }
+    Ok(())
+}
+
+impl Export<'_> {
+    /// In a tensor, a block's latitude and longitude are the means of its cells'.
+    pub(super) fn tensor_coordinates(&self) -> Result<Vec<Coordinate>> {
+        let mut coordinates = self.shape.coordinates();
+        if let Resampling::Blocks(side) = self.request.resampling {
+            let fine = self.series.grid();
+            let centres =
+                ndarray::Array2::from_shape_vec((fine.y.len, fine.x.len), fine.centres())?;
+            for coordinate in &mut coordinates {
+                let part = match coordinate.name {
+                    "latitude" => |place: &Point| place.lat,
+                    "longitude" => |place: &Point| place.lon,
+                    _ => continue,
+                };
+                let blocks = centres.exact_chunks((side, side)).into_iter();
+                coordinate.values = blocks
+                    .map(|block| block.iter().map(part).sum::<f64>() / block.len() as f64)
+                    .collect();
+            }
+        }
+        Ok(coordinates)
+    }
+}

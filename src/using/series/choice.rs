@@ -1,0 +1,201 @@
+//! Which file each variable is read from at each hour.
+
+use std::{collections::BTreeSet, ops::Range, path::PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
+
+use super::Selection;
+use crate::{
+    calendar::{Hour, describe_hours, runs},
+    catalog::Variable,
+    progress::Reporter,
+    store::{Contents, Record},
+};
+
+/// A time step of a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Step {
+    pub(super) hour: Hour,
+    pub(super) file: usize,
+    pub(super) index: usize,
+}
+
+/// Every step of every file that lies in the time asked for, by hour.
+pub(super) fn select_steps(
+    files: &[Contents],
+    selection: &Selection,
+    reporter: &Reporter,
+) -> Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    for (file, contents) in files.iter().enumerate() {
+        let step = |(index, &hour)| Step { hour, file, index };
+        steps.extend(contents.hours.iter().enumerate().map(step));
+    }
+    steps.sort_unstable();
+    let held = describe_hours(steps.iter().map(|step| step.hour).dedup());
+    let spacing = files[0].record.spacing();
+    // Periods are chosen by their start on the local clock.
+    let as_typed = |hour| spacing.map_or(hour, |spacing| spacing.zone.on_the_clock(hour));
+    steps.retain(|step| {
+        selection.from.is_none_or(|from| from <= as_typed(step.hour))
+            && selection.to.is_none_or(|to| as_typed(step.hour) <= to)
+    });
+    ensure!(!steps.is_empty(), "no hour lies in the time asked for; the files hold {held}");
+
+    let (first, last) = (steps[0].hour, steps[steps.len() - 1].hour);
+    let is_short =
+        selection.from.is_some_and(|from| from < first) || selection.to.is_some_and(|to| last < to);
+    if is_short && spacing.is_none() {
+        reporter.note(format_args!("of the time asked for, the files hold only {first} to {last}"));
+    }
+
+    Ok(steps)
+}
+
+#[derive(Default)]
+pub(super) struct Choice {
+    /// Each as its files have it.
+    pub(super) variables: Vec<&'static Variable>,
+    pub(super) parts: Vec<Vec<(usize, Range<usize>)>>,
+    /// The hours that a variable has in several files.
+    pub(super) repeated: BTreeSet<Hour>,
+    pub(super) gaps: BTreeSet<Hour>,
+}
+
+impl Choice {
+    pub(super) fn add(
+        &mut self,
+        files: &[Contents],
+        steps: &[Step],
+        variable: &'static Variable,
+        wanted: &[&'static Variable],
+    ) -> Result<()> {
+        let holds = files.iter().map(|file| file.variables.contains(&variable)).collect_vec();
+        if let Some(file) = holds.iter().position(|&holds| holds).filter(|_| variable.is_constant())
+        {
+            // One file's map stands for every hour.
+            check_units(&files[file], variable)?;
+            self.variables.push(variable);
+            self.parts.push(vec![(file, 0..steps.chunk_by(|a, b| a.hour == b.hour).count())]);
+            return Ok(());
+        }
+        let gaps_of = |file: &Contents| {
+            let dataset = file.record.settings.dataset;
+            file.record
+                .months
+                .iter()
+                .filter(|_| file.record.spacing().is_none())
+                .flat_map(|entry| entry.gaps(dataset, variable))
+                .collect::<BTreeSet<_>>()
+        };
+        let gaps = files.iter().map(gaps_of).collect_vec();
+        let is_gap = |step: &&Step| gaps[step.file].contains(&step.hour);
+        let mut chosen = Vec::new();
+        for at_hour in steps.chunk_by(|a, b| a.hour == b.hour) {
+            let candidates = at_hour.iter().filter(|step| holds[step.file]);
+            let Some(best) = candidates.clone().min_by_key(is_gap) else {
+                bail!(Lacking::new(&files[at_hour[0].file], wanted));
+            };
+            for (a, b) in candidates.tuple_windows() {
+                check_repeat(files, a, b)?;
+                self.repeated.insert(best.hour);
+            }
+            self.gaps.extend(is_gap(&best).then_some(best.hour));
+            chosen.push((best.file, best.index));
+        }
+        let parts = runs(chosen, |a, b| b == (a.0, a.1 + 1));
+        let parts =
+            parts.into_iter().map(|(first, last)| (first.0, first.1..last.1 + 1)).collect_vec();
+        parts.iter().try_for_each(|(file, _)| check_units(&files[*file], variable))?;
+        self.variables.push(one_meaning(files, &parts, variable)?);
+        self.parts.push(parts);
+        Ok(())
+    }
+}
+
+/// Two steps of one hour are interchangeable only if they were made alike.
+fn check_repeat(files: &[Contents], a: &Step, b: &Step) -> Result<()> {
+    let (one, other) = (&files[a.file], &files[b.file]);
+    ensure!(
+        a.file != b.file,
+        "{} holds {} twice; check it with `rea6 verify`",
+        one.path.display(),
+        a.hour
+    );
+    let settings = &one.record.settings;
+    let others = &other.record.settings;
+    ensure!(
+        settings.source == others.source && settings.keep_bits == others.keep_bits,
+        "{} and {} both hold {}, from different sources or with different --keep-bits; leave one out",
+        one.path.display(),
+        other.path.display(),
+        a.hour
+    );
+    Ok(())
+}
+
+/// The variable as these parts have it. They must agree on its timing and its formula.
+fn one_meaning(
+    files: &[Contents],
+    parts: &[(usize, Range<usize>)],
+    variable: &'static Variable,
+) -> Result<&'static Variable> {
+    let mut meanings = Vec::new();
+    for (file, steps) in parts {
+        let file = &files[*file];
+        let held =
+            file.variables.iter().copied().find(|&held| held == variable).unwrap_or(variable);
+        let months = file.hours[steps.start].month()..=file.hours[steps.end - 1].month();
+        let entries = file.record.months.iter().filter(|entry| months.contains(&entry.month));
+        let version = entries.filter_map(|entry| entry.formulas.get(variable.name)).max();
+        meanings.push((file, held, version));
+    }
+    for ((one, held, version), (other, also_held, other_version)) in meanings.iter().tuple_windows()
+    {
+        let both = || format!("{} and {}", one.path.display(), other.path.display());
+        ensure!(
+            held.timing == also_held.timing,
+            "{} have {variable} as a {} and as a {}; leave one out",
+            both(),
+            held.timing.method(),
+            also_held.timing.method()
+        );
+        ensure!(
+            version == other_version,
+            "{} have {variable} by different versions of its formula; make the earlier months again with this rea6",
+            both()
+        );
+    }
+    Ok(meanings.first().map_or(variable, |(_, held, _)| held))
+}
+
+pub(super) fn check_units(file: &Contents, variable: &Variable) -> Result<()> {
+    if let Some((_, units)) = file.other_units.iter().find(|(other, _)| *other == variable) {
+        bail!(
+            "{} has {variable} in '{units}', not '{}'; give the file as rea6 made it",
+            file.path.display(),
+            variable.units
+        );
+    }
+    Ok(())
+}
+
+/// A file does not have all the variables that were asked for.
+#[derive(Debug, thiserror::Error)]
+#[error("{} lacks {} (it has {})", path.display(), variables.iter().join(", "), held.iter().join(", "))]
+pub(crate) struct Lacking {
+    pub(crate) path: PathBuf,
+    pub(crate) record: Record,
+    pub(crate) variables: Vec<&'static Variable>,
+    held: Vec<&'static Variable>,
+}
+
+impl Lacking {
+    fn new(file: &Contents, wanted: &[&'static Variable]) -> Self {
+        let held = file.variables.clone();
+        let variables =
+            wanted.iter().copied().filter(|variable| !held.contains(variable)).collect();
+        Self { path: file.path.clone(), record: file.record.clone(), variables, held }
+    }
+}
