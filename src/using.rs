@@ -4,7 +4,6 @@ pub(crate) mod export;
 pub(crate) mod extract;
 pub(crate) mod features;
 pub(crate) mod fit;
-pub(crate) mod mean;
 pub(crate) mod plot;
 pub(crate) mod reduce;
 pub mod series;

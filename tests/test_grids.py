@@ -97,7 +97,8 @@ def test_an_export_and_a_converted_file_never_replace_each_other(rea6, wide_arch
 
 def test_a_regular_grid_equals_cdos(rea6, wide, tmp_path):
     path = export(rea6, wide, "--grid", 0.1, "--variables", "T,GHI", "--to", "2018-02-02")
-    tool("cdo", "-s", f"remapbil,{path}", "-seltimestep,1/47", wide, tmp_path / "cdo.nc")
+    tool("cdo", "-s", "seltimestep,1/47", wide, tmp_path / "days.nc")
+    tool("cdo", "-s", f"remapbil,{path}", tmp_path / "days.nc", tmp_path / "cdo.nc")
     ours, theirs = load(path), load(tmp_path / "cdo.nc")
     assert 0.5 < ours["T"].notnull().mean() < 1 and 52.1 in ours.lat
     assert (ours["T"].isnull() != theirs["T"].isnull()).mean() < 0.002
@@ -147,7 +148,7 @@ def test_atlite_runs_pv_wind_and_heat(rea6, years, names):
     assert ("albedo is 0.2" in notes and "roughness is 0.03" in notes) == (names != "all")
     cutout = atlite.Cutout(rea6.folder / "c.nc")
     assert {"influx", "wind", "temperature"} <= set(cutout.prepared_features.index.levels[1])
-    assert (cutout.dx, cutout.dt) == (0.05, "h")
+    assert (cutout.dx, cutout.dy) == (0.05, 0.05)
 
     def at_cell(result):
         return result.sel(y=52.1, x=5.2).values

@@ -66,6 +66,8 @@ AT = ["--at", "52.10,5.18", "--at", "52.2,5.3"]
 WRITERS = {
     "t.zarr": (["export", "--force"], "--variables", ["T", "T,GHI"]),
     "npy": (["export", "--force", "--format", "npy"], "--variables", ["T", "T,GHI"]),
+    "e.nc": (["export", "--force", "--every", "day"], "--stat", ["min", "max"]),
+    "t.tif": (["export", "--force"], "--variables", ["T", "T,GHI"]),
     "t.json": (["fit", "--force", "--variables", "T"], "--seed", [1, 2]),
     "t.csv": (["extract", *AT], "--variables", ["T", "T,GHI"]),
     "t.parquet": (["extract", *AT], "--variables", ["T", "T,GHI"]),

@@ -1,21 +1,144 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
-use indicatif::HumanBytes;
+use indicatif::{DecimalBytes, HumanBytes};
 use itertools::Itertools;
 
 use super::Global;
-use crate::{dataset::DATASETS, making::grib, store};
+use crate::{
+    calendar::{Every, Timeline, describe_hours},
+    catalog,
+    dataset::DATASETS,
+    disk,
+    making::grib,
+    store::{self, Axes, Contents},
+    using::series::check_alike,
+};
 
-/// Show the variables, the libraries, and the cores and memory that would be used
+/// Show what files hold, or else the variables, the libraries, and the cores and memory
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  rea6 info")]
+#[command(after_help = "Example:\n  rea6 info output/*.nc")]
 pub(super) struct Args {
+    /// Finished NetCDF files
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Print only the variables, as a Markdown table
-    #[arg(long)]
+    #[arg(long, conflicts_with = "files")]
     markdown: bool,
+}
+
+fn describe_time(files: &[Contents]) -> String {
+    let stamps =
+        files.iter().flat_map(|file| file.hours.iter().copied()).sorted().dedup().collect_vec();
+    let Some(spacing) = files[0].record.spacing() else {
+        return format!("{} hours: {}", stamps.len(), describe_hours(stamps));
+    };
+    let bounds = files
+        .iter()
+        .flat_map(|file| file.hours.iter().zip(&file.bounds))
+        .sorted_by_key(|(start, _)| **start);
+    let bounds = bounds.dedup_by(|a, b| a.0 == b.0).map(|(_, &span)| span).collect();
+    let timeline = Timeline { stamps, spacing: Some(spacing), bounds };
+    let ends =
+        [0, timeline.len() - 1].map(|step| timeline.label(step)).into_iter().dedup().join(" to ");
+    let unit =
+        if spacing.every == Every::All { "period".into() } else { spacing.every.to_string() };
+    format!(
+        "{} {unit}{} in {}: {ends}",
+        timeline.len(),
+        if timeline.len() == 1 { "" } else { "s" },
+        spacing.zone
+    )
+}
+
+/// Files that make one series.
+fn describe(files: &[Contents]) -> Result<()> {
+    let Contents { record, grid, .. } = &files[0];
+    let dataset = record.settings.dataset;
+    let names = files.iter().map(|file| disk::name_of(&file.path)).sorted().collect_vec();
+    let bytes: u64 =
+        files.iter().map(|file| file.path.metadata().map_or(0, |file| file.len())).sum();
+    let kind = if record.axes() == Axes::Rotated { "rotated" } else { "regular" };
+    let gaps = files.iter().flat_map(|file| file.record.gaps()).sorted().dedup().collect_vec();
+    let variables =
+        catalog::in_order(&files.iter().flat_map(|file| file.variables.clone()).collect_vec());
+    let is_everywhere = |variable| files.iter().all(|file| file.variables.contains(&variable));
+    let by_timing = variables.iter().into_group_map_by(|variable| variable.timing.to_string());
+    let listed = by_timing.into_iter().sorted_by_key(|(timing, _)| timing.clone()).map(
+        |(timing, variables)| {
+            let shown = |&variable: &&'static catalog::Variable| {
+                format!(
+                    "{variable} ({}{})",
+                    variable.units,
+                    if is_everywhere(variable) { "" } else { "; not in every file" }
+                )
+            };
+            (timing[..1].to_uppercase() + &timing[1..], variables.into_iter().map(shown).join(", "))
+        },
+    );
+    let of_settings = |part: fn(&store::Settings) -> Option<String>| {
+        files.iter().filter_map(|file| part(&file.record.settings)).unique().join(", ")
+    };
+    let before = [
+        (
+            "Files",
+            format!(
+                "{} ({})",
+                if let [first, _, .., last] = &names[..] {
+                    format!("{}, from {first} to {last}", names.len())
+                } else {
+                    names.join(", ")
+                },
+                DecimalBytes(bytes)
+            ),
+        ),
+        ("Dataset", dataset.to_string()),
+        (
+            "Area",
+            of_settings(|settings| {
+                Some(settings.area.as_ref().map_or("the whole grid".into(), ToString::to_string))
+            }),
+        ),
+        ("Grid", format!("{kind}, {:.4} degrees, {grid}", grid.x.step)),
+        ("Time", describe_time(files)),
+        ("Gaps", if gaps.is_empty() { "none".into() } else { describe_hours(gaps) }),
+    ];
+    let after = [
+        (
+            "Rounding",
+            of_settings(|settings| settings.keep_bits.map(|bits| format!("{bits} bits kept"))),
+        ),
+        ("Source", of_settings(|settings| Some(settings.source.clone()))),
+        ("Credit", dataset.attribution()),
+    ];
+    let named = |(name, text): (&str, String)| (name.to_owned(), text);
+    let lines = before.map(named).into_iter().chain(listed).chain(after.map(named));
+    lines.filter(|(_, text)| !text.is_empty()).try_for_each(|(name, text)| say!("{name:10}{text}"))
+}
+
+fn describe_all(paths: &[PathBuf]) -> Result<()> {
+    let mut groups: Vec<Vec<Contents>> = Vec::new();
+    for path in paths {
+        let file = Contents::read(path)?;
+        match groups.iter_mut().find(|group| check_alike(&group[0], &file).is_ok()) {
+            Some(group) => group.push(file),
+            None => groups.push(vec![file]),
+        }
+    }
+    for (index, group) in groups.iter().enumerate() {
+        if index > 0 {
+            say!("")?;
+        }
+        describe(group)?;
+    }
+    Ok(())
 }
 
 impl Args {
     pub(super) fn run(self, global: &Global) -> Result<()> {
+        if !self.files.is_empty() {
+            return describe_all(&self.files);
+        }
         let recipes = DATASETS[0].listed_recipes();
         if self.markdown {
             say!(

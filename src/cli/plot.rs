@@ -1,9 +1,10 @@
 use std::{io::BufWriter, ops::RangeInclusive, path::PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 
 use super::{
-    reporter,
+    one_of, reporter,
     select::{AreaArgs, TimeArgs},
 };
 use crate::{
@@ -12,12 +13,12 @@ use crate::{
     disk::Output,
     disk::extension,
     using::{
-        plot::{GIF, PNG, animation, picture},
+        plot::{GIF, PNG, Palette, Style, animation, picture},
         series::{Selection, Series},
     },
 };
 
-/// Draw a map of one hour or of the mean, or an animation
+/// Draw a map of one hour or period or of the mean, or an animation
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  rea6 plot output/COSMO_REA6_2018.nc --variable GHI --time 2018-06-21T12:00 --output noon.png"
@@ -39,9 +40,25 @@ pub(super) struct Args {
     /// The heading [default: the variable's name]
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
-    /// A .png, or a .gif for one frame an hour
+    /// The ends of the colour scale, so that pictures can share one [default: those of the values]
+    #[arg(long, value_name = "MIN,MAX", allow_hyphen_values = true, value_parser = range)]
+    range: Option<(f64, f64)>,
+    /// The colours [default: what suits the variable]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = one_of::<Palette>())]
+    palette: Option<Palette>,
+    /// The picture's width; text and lines grow with it [default: up to 1082]
+    #[arg(long, value_name = "PIXELS", value_parser = clap::value_parser!(u32).range(200..=6000))]
+    width: Option<u32>,
+    /// A .png, or a .gif for one frame an hour or period
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
+}
+
+fn range(text: &str) -> Result<(f64, f64)> {
+    let ends = text.split([',', ':']).map(|end| end.trim().parse::<f64>().ok()).collect_tuple();
+    let ends = ends.and_then(|(least, most)| least.zip(most));
+    ends.filter(|(least, most)| least < most && (most - least).is_finite())
+        .context("write the lower end and the higher, as in -5,25")
 }
 
 impl Args {
@@ -55,11 +72,16 @@ impl Args {
             (selection.from, selection.to) = (Some(*time.start()), Some(*time.end()));
         }
         let series = Series::open(&self.files, &selection, &reporter())?;
-        let title = self.title.as_deref();
+        let style = &Style {
+            title: self.title.as_deref(),
+            range: self.range,
+            palette: self.palette,
+            pixels: self.width,
+        };
         match extension(&self.output).as_str() {
-            "png" => Output::new(&self.output, &PNG, &self.files)?.write(picture(&series, title)?),
+            "png" => Output::new(&self.output, &PNG, &self.files)?.write(picture(&series, style)?),
             "gif" => Output::new(&self.output, &GIF, &self.files)?
-                .write_with(|file| animation(&series, title, BufWriter::new(file))),
+                .write_with(|file| animation(&series, style, BufWriter::new(file))),
             _ => {
                 bail!("{} ends in neither .png nor .gif; choose one of them", self.output.display())
             }

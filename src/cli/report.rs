@@ -10,12 +10,13 @@ use crate::{
     using::plot::{REPORT, report},
 };
 
-/// Write one self-contained HTML page about a file
+/// Write one self-contained HTML page about files of one area
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rea6 report output/COSMO_REA6_2018.nc --output report.html")]
 pub(super) struct Args {
-    /// A finished NetCDF file
-    file: PathBuf,
+    /// Finished NetCDF files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// The page to write
     #[arg(long, short, value_name = "FILE", default_value = "report.html")]
     output: PathBuf,
@@ -24,17 +25,25 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self) -> Result<()> {
         let is_page = ["html", "htm"].contains(&extension(&self.output).as_str());
-        let output = Output::new(&self.output, &REPORT, std::slice::from_ref(&self.file))?;
+        let output = Output::new(&self.output, &REPORT, &self.files)?;
         ensure!(
             is_page || output.is_stream(),
             "a report is a web page; give --output a name that ends in .html"
         );
-        let (page, verdict) = report(&Contents::read(&self.file)?, &reporter())?;
+        let mut files: Vec<_> =
+            self.files.iter().map(|path| Contents::read(path)).collect::<Result<_>>()?;
+        files.sort_by_key(|file| file.hours[0]);
+        let (page, passed) = report(&files, &reporter())?;
         output.write(page)?;
         if output.is_stream() {
             return Ok(());
         }
-        let word = if verdict.passed { "passes" } else { "FAILS" };
-        say!("Wrote {}. The file {word} verification.", self.output.display())
+        let verdict = match (passed, files.len()) {
+            (true, 1) => "The file passes",
+            (false, 1) => "The file FAILS",
+            (true, _) => "Every file passes",
+            (false, _) => "A file FAILS",
+        };
+        say!("Wrote {}. {verdict} verification.", self.output.display())
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::reporter;
 use crate::{
     store::{Contents, is_disk_error},
-    using::verify::{Outcome, Verdict, verify},
+    using::verify::{Entry, Outcome, Verdict, verify},
 };
 
 const NOTES_SHOWN: usize = 40;
@@ -25,16 +25,24 @@ pub(super) struct Args {
     json: bool,
 }
 
+/// Lists what needs attention, and ends with a line on the whole file.
 fn print(verdict: &Verdict) -> Result<()> {
-    say!(
-        "{:12}{:9}{:14}{:14}{:14}suspects",
-        "variable",
-        "month",
-        "structure",
-        "totals",
-        "physics"
-    )?;
-    for entry in &verdict.verdicts {
+    let needs_attention = |entry: &&Entry| {
+        entry.suspects.is_some_and(|count| count > 0)
+            || entry.checks().iter().any(|(_, check)| check.outcome != Outcome::Pass)
+    };
+    let entries = verdict.verdicts.iter().filter(needs_attention).collect_vec();
+    if !entries.is_empty() {
+        say!(
+            "{:12}{:9}{:14}{:14}{:14}suspects",
+            "variable",
+            "month",
+            "structure",
+            "totals",
+            "physics"
+        )?;
+    }
+    for entry in entries {
         let outcomes =
             entry.checks().iter().map(|(_, check)| format!("{:14}", check.outcome.word())).join("");
         say!(
@@ -44,8 +52,10 @@ fn print(verdict: &Verdict) -> Result<()> {
             entry.suspects.map_or("-".into(), |count| count.to_string())
         )?;
     }
-    let notes =
-        verdict.notes().sorted_by_key(|(outcome, _)| *outcome != Outcome::Fail).collect_vec();
+    let notes = verdict
+        .distinct_notes()
+        .sorted_by_key(|(outcome, _)| *outcome != Outcome::Fail)
+        .collect_vec();
     notes.iter().take(NOTES_SHOWN).try_for_each(|(_, line)| say!("{line}"))?;
     if notes.len() > NOTES_SHOWN {
         say!("and {} more notes, which --json lists", notes.len() - NOTES_SHOWN)?;
@@ -87,6 +97,8 @@ impl Args {
         }
         if self.json {
             say!("{:#}", json!({ "passed": failed.is_empty(), "files": reports }))?;
+        } else if self.files.len() > 1 {
+            say!("{} of {} files pass.", self.files.len() - failed.len(), self.files.len())?;
         }
         ensure!(
             failed.is_empty(),

@@ -4,6 +4,7 @@ mod canvas;
 mod chart;
 mod gif;
 mod map;
+mod overview;
 mod report;
 mod scale;
 
@@ -11,13 +12,17 @@ use anyhow::{Result, ensure};
 pub(crate) use gif::animation;
 use map::Map;
 pub(crate) use report::report;
+pub(crate) use scale::Palette;
 use scale::Scale;
 
 use crate::{
-    calendar::Hour,
-    catalog::Variable,
+    calendar::{Hour, Timeline},
+    catalog::{Timing, Variable},
     disk::{Kind, is_marked},
-    using::{mean::Mean, series::Series},
+    using::{
+        reduce::{Reduction, Tally},
+        series::Series,
+    },
 };
 
 /// Is in every picture, so that the guard can tell it from a user's.
@@ -27,6 +32,17 @@ pub(crate) const PNG: Kind = Kind::file("a picture", |path| is_marked(path, b"\x
 pub(crate) const GIF: Kind = Kind::file("an animation", |path| is_marked(path, b"GIF", MARK));
 pub(crate) const REPORT: Kind =
     Kind::file("a report", |path| is_marked(path, b"<!DOCTYPE html>", "<th>Report</th><td>rea6 "));
+
+/// What the user chose of a picture's looks.
+#[derive(Default)]
+pub(crate) struct Style<'a> {
+    pub(crate) title: Option<&'a str>,
+    /// The ends of the colour scale.
+    pub(crate) range: Option<(f64, f64)>,
+    pub(crate) palette: Option<Palette>,
+    /// The picture's width.
+    pub(crate) pixels: Option<u32>,
+}
 
 fn heading(variable: &Variable) -> String {
     format!("{}: {}", variable.name, variable.long_name)
@@ -44,28 +60,55 @@ fn period((first, last): (Hour, Hour)) -> String {
     }
 }
 
-/// A PNG of the series' first variable: its one hour, or its mean over all of them.
-pub(crate) fn picture(series: &Series, title: Option<&str>) -> Result<Vec<u8>> {
+/// What time a picture shows, and which statistic of it.
+fn subtitle(variable: &Variable, timeline: &Timeline) -> String {
+    let last = timeline.len() - 1;
+    let method = variable.timing.method();
+    match timeline.spacing {
+        _ if variable.is_constant() => String::new(),
+        None if last == 0 => timeline.label(0),
+        None => format!("Mean, {}", period((timeline.stamps[0], timeline.stamps[last]))),
+        Some(_) if last == 0 => format!("The {method} of {}", timeline.label(0)),
+        Some(spacing) => format!(
+            "Mean of each {}'s {method}, {} to {}",
+            spacing.every,
+            timeline.label(0),
+            timeline.label(last)
+        ),
+    }
+}
+
+/// A PNG of the series' first variable: its one step, or its mean over all of them.
+pub(crate) fn picture(series: &Series, style: &Style<'_>) -> Result<Vec<u8>> {
     let variable = series.variables[0];
-    let mut means = vec![Mean::default(); series.window.cells()];
-    series.for_each_distinct_slab(variable, |_, slab| {
-        Mean::add_slab(&mut means, variable, &slab);
+    let steps = Reduction::none(series)?;
+    let cells = series.window.cells();
+    let mut tally = Tally::new(variable, Timing::Mean, cells);
+    steps.for_each_block(&steps.quantities[0], false, |block| {
+        if series.spacing.is_none() || variable.timing != Timing::Mean {
+            tally.add(&block.values, 1);
+            return Ok(());
+        }
+        // A mean of months counts February for less.
+        for (map, &start) in block.values.chunks(cells).zip(&series.hours[block.first..]) {
+            tally.add(map, series.spacing.map_or(1, |spacing| spacing.span_at(start).hours()));
+        }
         Ok(())
     })?;
-    let values: Vec<f32> = means.iter().map(|mean| mean.value(variable)).collect();
-    let when = period(series.span());
+    let values: Vec<f32> = tally.values(1).collect();
     ensure!(
         values.iter().any(|value| !value.is_nan()),
-        "{variable} has no values at {when}; choose another time"
+        "{variable} has no values at {}; choose another time",
+        period(series.span())
     );
-    let subtitle = if variable.is_constant() {
-        String::new()
-    } else if series.hours.len() == 1 {
-        when
-    } else {
-        format!("Mean, {when}")
-    };
-    let scale = Scale::of(variable, &values, variable.shown_units);
-    let map = Map::new(series.dataset, series.grid.cut(&series.window));
-    map.draw(&values, &scale, title.unwrap_or(&heading(variable)), &subtitle, &[])?.png()
+    let scale = Scale::of(variable, &values, variable.shown_units, style);
+    let map = Map::new(series.dataset, series.grid(), style.pixels);
+    map.draw(
+        &values,
+        &scale,
+        style.title.unwrap_or(&heading(variable)),
+        &subtitle(variable, &steps.timeline),
+        &[],
+    )?
+    .png()
 }

@@ -11,7 +11,8 @@ use anyhow::{Result, ensure};
 use hourly::Hourly;
 use itertools::Itertools;
 pub(crate) use rule::{Period, Rule, Stat};
-pub(crate) use tally::{Statistic, Tally};
+use tally::Statistic;
+pub(crate) use tally::Tally;
 pub(crate) use weights::Weights;
 
 use crate::{
@@ -35,11 +36,31 @@ pub(crate) struct Quantity {
 }
 
 /// Some steps of one quantity: one step's targets after another's.
+#[derive(Default)]
 pub(crate) struct Block {
     pub(crate) first: usize,
     pub(crate) values: Vec<f32>,
     /// How many hours each value of a period rests on. Empty for hourly values and constants.
     pub(crate) hours: Vec<u32>,
+}
+
+/// The periods of one series that is in memory.
+pub(crate) fn over_time(
+    variable: &'static Variable,
+    stamps: &[Hour],
+    values: &[f32],
+    rule: &Rule,
+) -> Result<(&'static Variable, Timeline, Vec<f32>)> {
+    let output = variable.over_periods(rule.timing_for(variable));
+    let (timeline, periods) = rule.periods(stamps)?;
+    let statistic = Statistic::new(variable, output, rule.spacing, stamps, 1);
+    let mut block = Block::default();
+    let mut read = |steps: Range<usize>, tally: &mut Tally| {
+        tally.add(&values[steps], 1);
+        Ok(())
+    };
+    periods.iter().try_for_each(|period| statistic.append(period, &mut read, &mut block))?;
+    Ok((output, timeline, block.values))
 }
 
 pub(crate) struct Reduction<'a> {
@@ -99,6 +120,11 @@ impl<'a> Reduction<'a> {
         Ok(Self { series, weights, timeline, quantities, periods: Some(periods) })
     }
 
+    /// The selected cells and steps as they are.
+    pub(crate) fn none(series: &'a Series) -> Result<Self> {
+        Self::new(series, Weights::each_of(&series.window), None, None)
+    }
+
     pub(crate) fn variables(&self) -> Vec<&'static Variable> {
         self.quantities.iter().map(|quantity| quantity.variable).collect()
     }
@@ -144,8 +170,7 @@ impl<'a> Reduction<'a> {
             self.weights.len(),
         );
         for (index, periods) in periods.chunks(block_steps).enumerate() {
-            let mut block =
-                Block { first: index * block_steps, values: Vec::new(), hours: Vec::new() };
+            let mut block = Block { first: index * block_steps, ..Block::default() };
             for period in periods {
                 let mut read = |steps: Range<usize>, tally: &mut Tally| {
                     // A climatology jumps from year to year, so reading ahead would be wasted.

@@ -328,28 +328,7 @@ impl Series {
         })
     }
 
-    /// Visits a variable's own steps, of which a constant has one.
-    pub(crate) fn for_each_distinct_slab(
-        &self,
-        variable: &Variable,
-        mut visit: impl FnMut(usize, Array3<f32>) -> Result<()>,
-    ) -> Result<()> {
-        if !variable.is_constant() {
-            return self.for_each_slab(variable, visit);
-        }
-        self.parts(variable)
-            .try_for_each(|part| visit(0, part?.reader.slab(&(0..1), &self.window)?))
-    }
-
-    /// Visits the window a layer of chunks at a time, with the place of its first hour.
-    pub(crate) fn for_each_slab(
-        &self,
-        variable: &Variable,
-        visit: impl FnMut(usize, Array3<f32>) -> Result<()>,
-    ) -> Result<()> {
-        self.for_each_slab_of(variable, &self.window, visit)
-    }
-
+    /// Visits a window a layer of chunks at a time, with the place of its first hour.
     fn for_each_slab_of(
         &self,
         variable: &Variable,

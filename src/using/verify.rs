@@ -11,7 +11,7 @@ use ndarray::Array3;
 pub(crate) use neighbours::Suspect;
 use physics::Fault;
 use rayon::prelude::*;
-pub(crate) use verdict::{Outcome, Verdict};
+pub(crate) use verdict::{Entry, Outcome, Verdict};
 
 use crate::{
     calendar::Hour,

@@ -58,33 +58,40 @@ pub(super) fn polyline(points: impl IntoIterator<Item = Option<(f32, f32)>>) -> 
     builder.finish()
 }
 
-pub(super) struct Canvas(pub(super) Pixmap);
+/// Everything is placed on a sheet of the usual size, and drawn `zoom` times as large.
+pub(super) struct Canvas {
+    pub(super) pixmap: Pixmap,
+    zoom: f32,
+}
 
 impl Canvas {
-    pub(super) fn new(width: f32, height: f32) -> Result<Self> {
+    /// `pixels` is the picture's width, if not the sheet's.
+    pub(super) fn new(width: f32, height: f32, pixels: Option<u32>) -> Result<Self> {
+        let pixels = pixels.unwrap_or(width as u32);
+        let zoom = pixels as f32 / width;
         let mut pixmap =
-            Pixmap::new(width as u32, height as u32).context("the picture has no size")?;
+            Pixmap::new(pixels, (height * zoom) as u32).context("the picture has no size")?;
         pixmap.fill(Color::WHITE);
-        Ok(Self(pixmap))
+        Ok(Self { pixmap, zoom })
     }
 
     pub(super) fn png(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let mut encoder = png::Encoder::new(&mut bytes, self.0.width(), self.0.height());
+        let mut encoder = png::Encoder::new(&mut bytes, self.pixmap.width(), self.pixmap.height());
         encoder.set_color(png::ColorType::Rgba);
         encoder.add_text_chunk("Comment".into(), super::MARK.into())?;
         // The sheet is opaque, so its premultiplied colours are the plain ones.
         let mut writer = encoder.write_header()?;
-        writer.write_image_data(self.0.data())?;
+        writer.write_image_data(self.pixmap.data())?;
         writer.finish()?;
         Ok(bytes)
     }
 
     fn blend(&mut self, x: i32, y: i32, colour: Rgb, cover: f32) {
-        let (width, height) = (self.0.width() as i32, self.0.height() as i32);
+        let (width, height) = (self.pixmap.width() as i32, self.pixmap.height() as i32);
         if (0..width).contains(&x) && (0..height).contains(&y) {
             for (old, new) in
-                self.0.data_mut()[4 * (y * width + x) as usize..].iter_mut().zip(colour)
+                self.pixmap.data_mut()[4 * (y * width + x) as usize..].iter_mut().zip(colour)
             {
                 *old = (f32::from(*old) * (1.0 - cover) + f32::from(new) * cover + 0.5) as u8;
             }
@@ -93,6 +100,13 @@ impl Canvas {
 
     /// Colours each pixel of a frame by its shares of the width and height, from the bottom left.
     pub(super) fn fill(&mut self, frame: Frame, colour_at: impl Fn(f32, f32) -> Rgb) {
+        let zoomed = |length: f32| (length * self.zoom).round();
+        let frame = Frame {
+            left: zoomed(frame.left),
+            top: zoomed(frame.top),
+            width: zoomed(frame.width),
+            height: zoomed(frame.height),
+        };
         for (row, column) in itertools::iproduct!(0..frame.height as i32, 0..frame.width as i32) {
             let colour = colour_at(
                 (column as f32 + 0.5) / frame.width,
@@ -113,7 +127,13 @@ impl Canvas {
         paint.set_color_rgba8(red, green, blue, opacity);
         let stroke = Stroke { width, line_join: tiny_skia::LineJoin::Bevel, ..Stroke::default() };
         if let Some(path) = path {
-            self.0.stroke_path(path, &paint, &stroke, Transform::identity(), None);
+            self.pixmap.stroke_path(
+                path,
+                &paint,
+                &stroke,
+                Transform::from_scale(self.zoom, self.zoom),
+                None,
+            );
         }
     }
 
@@ -140,12 +160,13 @@ impl Canvas {
         size: f32,
         colour: Rgb,
     ) {
+        let [x, y, size] = [x, y, size].map(|length| length * self.zoom);
         let width_at = |size| {
             text.chars()
                 .map(|c| FONT.as_scaled(PxScale::from(size)).h_advance(FONT.glyph_id(c)))
                 .sum::<f32>()
         };
-        let room = if anchor == 0.0 { self.0.width() as f32 - x - 6.0 } else { f32::INFINITY };
+        let room = if anchor == 0.0 { self.pixmap.width() as f32 - x - 6.0 } else { f32::INFINITY };
         let size = size * (room / width_at(size)).clamp(0.1, 1.0);
         let font = FONT.as_scaled(PxScale::from(size));
         let mut pen = x - anchor * width_at(size);

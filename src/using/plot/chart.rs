@@ -7,10 +7,11 @@ use chrono::Datelike;
 use itertools::Itertools;
 
 use super::{
+    Style,
     canvas::{Canvas, Frame, INK, LABEL_SIZE, polyline},
     scale::Scale,
 };
-use crate::{calendar::Hour, catalog::Variable, using::mean::Mean};
+use crate::{calendar::Hour, catalog::Variable, using::reduce::Tally};
 
 const FRAME: Frame = Frame { left: 96.0, top: 64.0, width: 840.0, height: 360.0 };
 
@@ -35,7 +36,7 @@ impl<'a> Hourly<'a> {
     }
 
     fn sheet(&self, title: &str) -> Result<Canvas> {
-        let mut canvas = Canvas::new(FRAME.right() + 150.0, FRAME.bottom() + 44.0)?;
+        let mut canvas = Canvas::new(FRAME.right() + 150.0, FRAME.bottom() + 44.0, None)?;
         canvas.text(title, (FRAME.left, 22.0), 0.0, 22.0, INK);
         let days = self.values.len() / 24;
         let dates = (0..days).map(|day| (day, Hour((self.first_day + day as i32) * 24).time()));
@@ -56,7 +57,7 @@ impl<'a> Hourly<'a> {
 
     pub(super) fn line(&self, units: &str) -> Result<Canvas> {
         let mut canvas = self.sheet("Domain mean: hourly (light) and daily (dark)")?;
-        let scale = Scale::of(self.variable, &self.values, units);
+        let scale = Scale::of(self.variable, &self.values, units, &Style::default());
         let height = |value: f64| 0.03 + 0.94 * scale.share(value);
         for (value, label) in scale.ticks() {
             let (left, right) = (FRAME.at(0.0, height(value)), FRAME.at(1.0, height(value)));
@@ -69,7 +70,7 @@ impl<'a> Hourly<'a> {
             if day.iter().filter(|value| value.is_nan()).count() > 1 {
                 f32::NAN
             } else {
-                Mean::of(self.variable, day)
+                Tally::mean_of(self.variable, day)
             }
         };
         let daily = self.values.chunks(24).map(whole_mean).collect_vec();
@@ -94,7 +95,7 @@ impl<'a> Hourly<'a> {
 
     pub(super) fn heat_map(&self, units: &str) -> Result<Canvas> {
         let mut canvas = self.sheet("Domain mean by day and hour (UTC)")?;
-        let scale = Scale::of(self.variable, &self.values, units);
+        let scale = Scale::of(self.variable, &self.values, units, &Style::default());
         let days = self.values.len() / 24;
         canvas.fill(FRAME, |across, up| {
             scale.colour(self.values[(across * days as f32) as usize * 24 + (up * 24.0) as usize])

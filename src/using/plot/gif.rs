@@ -6,8 +6,11 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Map, Scale, canvas::Rgb, heading, period, scale::SHADES};
-use crate::{store::Totals, using::series::Series};
+use super::{Map, Scale, Style, canvas::Rgb, heading, scale::SHADES};
+use crate::{
+    store::Totals,
+    using::{reduce::Reduction, series::Series},
+};
 
 /// Over a month of hours.
 const MAX_FRAMES: usize = 1000;
@@ -39,8 +42,8 @@ impl Palette {
     }
 }
 
-/// A GIF of the series' first variable, one frame an hour.
-pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -> Result<()> {
+/// A GIF of the series' first variable, one frame a step.
+pub(crate) fn animation(series: &Series, style: &Style<'_>, out: impl Write) -> Result<()> {
     let variable = series.variables[0];
     let frames = series.hours.len();
     ensure!(
@@ -49,17 +52,19 @@ pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -
     );
     ensure!(!variable.is_constant(), "{variable} never changes; draw it as a .png");
     let mut totals = Totals::EMPTY;
-    series.for_each_slab(variable, |_, slab| {
-        totals.add(Totals::of(slab.as_slice().unwrap_or_default()));
-        Ok(())
-    })?;
-    let scale = Scale::of(variable, &[totals.least, totals.most], variable.shown_units);
-    let map = Map::new(series.dataset, series.grid.cut(&series.window));
+    let steps = Reduction::none(series)?;
+    if style.range.is_none() {
+        steps.for_each_block(&steps.quantities[0], false, |block| {
+            totals.add(Totals::of(&block.values));
+            Ok(())
+        })?;
+    }
+    let scale = Scale::of(variable, &[totals.least, totals.most], variable.shown_units, style);
+    let map = Map::new(series.dataset, series.grid(), style.pixels);
     let palette = Palette::new(&scale);
-    let title = title.map_or_else(|| heading(variable), String::from);
+    let title = style.title.map_or_else(|| heading(variable), String::from);
     let draw = |index: usize, values: &[f32]| -> Result<gif::Frame<'static>> {
-        let hour = series.hours[index];
-        let pixmap = map.draw(values, &scale, &title, &period((hour, hour)), &[])?.0;
+        let pixmap = map.draw(values, &scale, &title, &steps.timeline.label(index), &[])?.pixmap;
         let indices = pixmap.data().chunks(4).map(|pixel| palette.index(pixel)).collect_vec();
         let mut frame = gif::Frame::from_indexed_pixels(
             pixmap.width() as u16,
@@ -78,11 +83,11 @@ pub(crate) fn animation(series: &Series, title: Option<&str>, out: impl Write) -
     encoder.set_repeat(gif::Repeat::Infinite)?;
     encoder.write_raw_extension(gif::Extension::Comment.into(), &[super::MARK.as_bytes()])?;
     let meter = series.reporter.meter("drawing", frames);
-    series.for_each_slab(variable, |first, slab| {
-        let maps =
-            slab.as_slice().unwrap_or_default().par_chunks(series.window.cells()).enumerate();
-        for frame in
-            maps.map(|(hour, values)| draw(first + hour, values)).collect::<Result<Vec<_>>>()?
+    steps.for_each_block(&steps.quantities[0], false, |block| {
+        let maps = block.values.par_chunks(series.window.cells()).enumerate();
+        for frame in maps
+            .map(|(hour, values)| draw(block.first + hour, values))
+            .collect::<Result<Vec<_>>>()?
         {
             encoder.write_lzw_pre_encoded_frame(&frame)?;
             meter.advance(1);

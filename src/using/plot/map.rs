@@ -22,6 +22,7 @@ const MOST_DEGREES_WITH_BORDERS: f64 = 25.0;
 
 pub(super) struct Map {
     credit: String,
+    pixels: Option<u32>,
     grid: Grid,
     frame: Frame,
     coasts: Option<Path>,
@@ -32,15 +33,17 @@ pub(super) struct Map {
 }
 
 impl Map {
-    pub(super) fn new(dataset: &Dataset, grid: Grid) -> Self {
+    /// `pixels` is the width of its pictures, if it was chosen.
+    pub(super) fn new(dataset: &Dataset, grid: Grid, pixels: Option<u32>) -> Self {
         let (width, height) = (grid.x.len as f64 * grid.x.step, grid.y.len as f64 * grid.y.step);
-        let pixels = |side: f64| (SIDE * side / width.max(height)).round().max(120.0) as f32;
-        let frame = Frame { left: 84.0, top: 96.0, width: pixels(width), height: pixels(height) };
+        let length = |side: f64| (SIDE * side / width.max(height)).round().max(120.0) as f32;
+        let frame = Frame { left: 84.0, top: 96.0, width: length(width), height: length(height) };
         let mut map = Self {
             credit: format!(
                 "Data basis: {} ({dataset}). Outlines: Natural Earth.",
                 dataset.credit.short_institution
             ),
+            pixels,
             grid,
             frame,
             coasts: None,
@@ -153,7 +156,8 @@ impl Map {
         let frame = self.frame;
         let rows = self.grid.y.len;
         let columns = self.grid.x.len;
-        let mut canvas = Canvas::new((frame.right() + 150.0).max(760.0), frame.bottom() + 72.0)?;
+        let mut canvas =
+            Canvas::new((frame.right() + 150.0).max(760.0), frame.bottom() + 72.0, self.pixels)?;
         let index = |share: f32, len: usize| ((share * len as f32) as usize).min(len - 1);
         canvas.fill(frame, |across, up| {
             scale.colour(values[index(up, rows) * columns + index(across, columns)])

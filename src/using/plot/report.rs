@@ -1,4 +1,4 @@
-//! One self-contained page about a file, made in the same pass as its verification.
+//! One self-contained page about some files.
 
 use std::fmt::Write;
 
@@ -9,35 +9,27 @@ use indicatif::{DecimalBytes, HumanCount};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Map, Scale, canvas::Canvas, chart::Hourly, heading, period};
+use super::{
+    Map, Scale, Style,
+    canvas::Canvas,
+    chart::Hourly,
+    heading,
+    overview::{Means, Overview},
+    period,
+};
 use crate::{
-    calendar::{Hour, describe_months},
-    catalog::{Kind, Timing, Variable},
+    calendar::{Every, describe_months},
+    catalog::Timing,
     disk,
     progress::Reporter,
-    store::{Contents, Totals},
+    store::Contents,
     using::{
-        mean::Mean,
-        verify::{Outcome, Verdict, verify},
+        reduce::{Rule, Stat, over_time},
+        verify::{Outcome, Verdict},
     },
 };
 
 const SUSPECTS_SHOWN: usize = 20;
-
-/// One variable's mean by cell and by hour.
-#[derive(Clone)]
-struct Means {
-    by_cell: Vec<Mean>,
-    by_hour: Vec<f32>,
-}
-
-fn domain_mean(variable: &Variable, map: &[f32]) -> f32 {
-    if variable.kind == Kind::Bearing {
-        return Mean::of(variable, map);
-    }
-    let totals = Totals::of(map);
-    (totals.sum / totals.count as f64) as f32
-}
 
 fn image(canvas: &Canvas, description: &str) -> Result<String> {
     Ok(format!(
@@ -47,54 +39,74 @@ fn image(canvas: &Canvas, description: &str) -> Result<String> {
     ))
 }
 
-fn span_of(file: &Contents) -> (Hour, Hour) {
-    file.hours.iter().copied().minmax().into_option().unwrap_or((Hour(0), Hour(0)))
-}
-
-/// The hours by which a mean becomes a sum, and what that is then called.
-fn energy_basis(file: &Contents) -> (f32, &'static str) {
-    let by_year = file.record.months.iter().counts_by(|entry| entry.month.year());
-    if file.hours == file.record.hours() && by_year.values().all(|&months| months == 12) {
-        (file.hours.len() as f32 / by_year.len() as f32, "Annual sum")
-    } else {
-        (file.hours.len() as f32, "Sum")
+/// The months of each variable's domain mean.
+fn monthly_table(overview: &Overview) -> Result<String> {
+    let mut head = String::new();
+    let mut rows = Vec::new();
+    for Means { variable, by_hour, .. } in
+        overview.means.iter().filter(|means| !means.variable.is_constant())
+    {
+        let rule = Rule::every(Every::Month, variable.is_radiation().then_some(Stat::Sum));
+        let (monthly, months, values) = over_time(variable, &overview.hours, by_hour, &rule)?;
+        write!(
+            head,
+            "<th>{monthly}<br>{}, {}</th>",
+            monthly.timing.method(),
+            escape(monthly.shown_units)
+        )?;
+        if rows.is_empty() {
+            rows.extend(
+                (0..months.len()).map(|month| format!("<tr><th>{}</th>", months.label(month))),
+            );
+        }
+        // Four digits of the largest.
+        let largest = values.iter().fold(1e-3, |largest: f32, value| largest.max(value.abs()));
+        let decimals = (3.0 - largest.log10().floor()) as usize;
+        for (row, value) in rows.iter_mut().zip(values) {
+            let cell = if value.is_nan() { String::new() } else { format!("{value:.decimals$}") };
+            write!(row, "<td>{cell}</td>")?;
+        }
     }
+    Ok(format!(
+        "<h2>Monthly values</h2>\n<p>Of the mean over all cells. A month with too few hours is left empty.</p>\n\
+         <div class=\"scroll\"><table>\n<tr><th>Month</th>{head}</tr>\n{}</tr></table></div>\n",
+        rows.join("</tr>\n")
+    ))
 }
 
-fn section(
-    file: &Contents,
-    map: &Map,
-    verdict: &Verdict,
-    variable: &Variable,
-    means: &Means,
-) -> Result<String> {
+fn section(overview: &Overview, map: &Map, means: &Means) -> Result<String> {
+    let variable = means.variable;
     let units = variable.shown_units;
     // A sum over a gap would be a guess.
     let is_whole = means.by_hour.iter().all(|mean| !mean.is_nan());
-    let (hours, sum_name) = energy_basis(file);
+    let (hours, sum_name) = overview.energy_basis();
     let (factor, name, map_units) = match variable.timing {
         Timing::Sum if is_whole => (hours, sum_name, units),
         _ if is_whole && variable.is_radiation() => (hours / 1000.0, sum_name, "kWh/m²"),
         _ => (1.0, "Mean", units),
     };
-    let values = means.by_cell.iter().map(|mean| mean.value(variable) * factor).collect_vec();
-    let suspects =
-        verdict.suspects.iter().filter(|suspect| suspect.variable == variable).collect_vec();
+    let values = means.by_cell.values(1).map(|mean| mean * factor).collect_vec();
+    let suspects = overview
+        .verdicts
+        .iter()
+        .flat_map(|verdict| &verdict.suspects)
+        .filter(|suspect| suspect.variable == variable);
+    let suspects = suspects.sorted_by(|a, b| b.departure().total_cmp(&a.departure())).collect_vec();
     let marks = suspects.iter().map(|suspect| (suspect.y, suspect.x)).unique().collect_vec();
     let subtitle = format!(
         "{name}, {}{}",
-        period(span_of(file)),
+        period(overview.span()),
         if marks.is_empty() { "" } else { "; rings mark suspects" }
     );
     let subtitle = if variable.is_constant() { "Constant".into() } else { subtitle };
     let picture = map.draw(
         &values,
-        &Scale::of(variable, &values, map_units),
+        &Scale::of(variable, &values, map_units, &Style::default()),
         &heading(variable),
         &subtitle,
         &marks,
     )?;
-    let hourly = Hourly::new(variable, &file.hours, &means.by_hour);
+    let hourly = Hourly::new(variable, &overview.hours, &means.by_hour);
 
     let mut html = format!("<h2>{}</h2>\n<div class=\"figures\">", escape(&heading(variable)));
     html += &image(&picture, &format!("Map of {variable}. {subtitle}, in {map_units}."))?;
@@ -119,9 +131,9 @@ fn section(
 fn verdict_table(file: &Contents, verdict: &Verdict) -> Result<String> {
     let (class, word) = if verdict.passed { ("pass", "passes") } else { ("fail", "FAILS") };
     let mut html = format!(
-        "<p class=\"banner {class}\">This file {word} verification. {} of {} values are suspect.</p>\n\
-         <h2>Verdicts</h2>\n<p>Each cell stands for the checks of structure, totals and physics.</p>\n\
+        "<p class=\"banner {class}\">{} {word} verification. {} of {} values are suspect.</p>\n\
          <div class=\"scroll\"><table>\n<tr><th>Month</th><th>{}</th></tr>\n",
+        escape(&disk::name_of(&file.path)),
         HumanCount(verdict.suspect_count as u64),
         HumanCount(verdict.value_count),
         file.variables.iter().join("</th><th>")
@@ -167,20 +179,23 @@ fn verdict_table(file: &Contents, verdict: &Verdict) -> Result<String> {
     Ok(format!("{html}</table></div>\n<ul>{notes}</ul>\n"))
 }
 
-fn provenance(file: &Contents) -> String {
-    let record = &file.record;
-    let inputs = record.months.iter().flat_map(|entry| entry.inputs.values()).collect_vec();
-    let made = record
-        .months
-        .iter()
-        .map(|entry| entry.made.format("%Y-%m-%d").to_string())
-        .sorted()
-        .dedup()
-        .join(", ");
+fn provenance(files: &[Contents]) -> String {
+    let record = &files[0].record;
+    let months =
+        || files.iter().flat_map(|file| &file.record.months).sorted_by_key(|entry| entry.month);
+    let inputs = months()
+        .flat_map(|entry| entry.inputs.values())
+        .unique_by(|input| &input.file)
+        .collect_vec();
+    let made =
+        months().map(|entry| entry.made.format("%Y-%m-%d").to_string()).sorted().dedup().join(", ");
     let rows = [
-        ("Settings", record.settings.to_string()),
-        ("Months", describe_months(record.months.iter().map(|entry| entry.month))),
-        ("Grid", file.grid.to_string()),
+        (
+            "Settings",
+            files.iter().map(|file| file.record.settings.to_string()).unique().join(". Also "),
+        ),
+        ("Months", describe_months(months().map(|entry| entry.month).dedup())),
+        ("Grid", files[0].grid.to_string()),
         (
             "Inputs",
             format!(
@@ -210,48 +225,39 @@ fn provenance(file: &Contents) -> String {
     )
 }
 
-/// The page, and the verdict that it shows.
-pub(crate) fn report(file: &Contents, reporter: &Reporter) -> Result<(String, Verdict)> {
-    let blank = Means {
-        by_cell: vec![Mean::default(); file.grid.cells()],
-        by_hour: vec![f32::NAN; file.hours.len()],
-    };
-    let mut means = vec![blank; file.variables.len()];
-    let verdict = verify(
-        file,
-        Some(&mut |index, first_step, slab| {
-            let variable = file.variables[index];
-            let Means { by_cell, by_hour } = &mut means[index];
-            Mean::add_slab(by_cell, variable, slab);
-            let maps = slab.as_slice().unwrap_or_default().par_chunks(file.grid.cells());
-            by_hour[first_step..]
-                .par_iter_mut()
-                .zip(maps)
-                .for_each(|(mean, map)| *mean = domain_mean(variable, map));
-        }),
-        reporter,
-    )?;
-
-    let dataset = file.record.settings.dataset;
-    let map = Map::new(dataset, file.grid);
-    let sections = file
-        .variables
+/// The page, and whether every file passes.
+pub(crate) fn report(files: &[Contents], reporter: &Reporter) -> Result<(String, bool)> {
+    let overview = Overview::gather(files, reporter)?;
+    let dataset = files[0].record.settings.dataset;
+    let map = Map::new(dataset, files[0].grid, None);
+    let sections: String = overview
+        .means
         .par_iter()
-        .zip(&means)
-        .map(|(variable, means)| section(file, &map, &verdict, variable, means));
-    let sections = sections.collect::<Result<String>>()?;
-    let name = disk::name_of(&file.path);
+        .map(|means| section(&overview, &map, means))
+        .collect::<Result<_>>()?;
+    let verdicts: String = files
+        .iter()
+        .zip(&overview.verdicts)
+        .map(|(file, verdict)| verdict_table(file, verdict))
+        .try_collect()?;
+    let name = if let [only] = files {
+        disk::name_of(&only.path)
+    } else {
+        format!("{} files", files.len())
+    };
     let page = format!(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n\
          <link rel=\"icon\" href=\"data:,\">\n<title>{name}</title>\n<style>\n{style}</style>\n</head>\n<body>\n\
-         <h1>{name}</h1>\n<p>{dataset}, {period}</p>\n{table}{sections}{provenance}</body>\n</html>\n",
+         <h1>{name}</h1>\n<p>{dataset}, {period}</p>\n<h2>Verdicts</h2>\n\
+         <p>Each cell stands for the checks of structure, totals and physics.</p>\n\
+         {verdicts}{monthly}{sections}{provenance}</body>\n</html>\n",
         name = escape(&name),
         style = include_str!("report.css"),
-        period = period(span_of(file)),
-        table = verdict_table(file, &verdict)?,
-        provenance = provenance(file),
+        period = period(overview.span()),
+        monthly = monthly_table(&overview)?,
+        provenance = provenance(files),
     );
-    Ok((page, verdict))
+    Ok((page, overview.verdicts.iter().all(|verdict| verdict.passed)))
 }

@@ -2,12 +2,47 @@
 
 use itertools::Itertools;
 
-use super::canvas::{Canvas, Frame, INK, LABEL_SIZE, Rgb};
+use super::{
+    Style,
+    canvas::{Canvas, Frame, INK, LABEL_SIZE, Rgb},
+};
 use crate::catalog::{Kind, Variable};
 
 /// Few enough to leave room in a GIF's palette for lines and text.
 pub(super) const SHADES: usize = 192;
 const NO_VALUE: Rgb = [215; 3];
+
+/// All are safe for the colour-blind. The last two diverge from their middle.
+#[derive(Clone, Copy, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub(crate) enum Palette {
+    Viridis,
+    Inferno,
+    Magma,
+    Plasma,
+    Cividis,
+    Blues,
+    Greys,
+    BlueRed,
+    BrownGreen,
+}
+
+impl Palette {
+    fn at(self, share: f64) -> colorous::Color {
+        let gradient = match self {
+            Self::Viridis => colorous::VIRIDIS,
+            Self::Inferno => colorous::INFERNO,
+            Self::Magma => colorous::MAGMA,
+            Self::Plasma => colorous::PLASMA,
+            Self::Cividis => colorous::CIVIDIS,
+            Self::Blues => colorous::BLUES,
+            Self::Greys => colorous::GREYS,
+            Self::BlueRed => return colorous::RED_BLUE.eval_continuous(1.0 - share),
+            Self::BrownGreen => colorous::BROWN_GREEN,
+        };
+        gradient.eval_continuous(share)
+    }
+}
 
 /// Round numbers within a range, about `wanted` of them, with their labels.
 pub(super) fn ticks(least: f64, most: f64, wanted: f64) -> Vec<(f64, String)> {
@@ -33,26 +68,27 @@ pub(super) struct Scale {
 }
 
 impl Scale {
-    /// A scale over the finite ones of these values.
-    pub(super) fn of(variable: &Variable, values: &[f32], units: &str) -> Self {
+    /// A scale over the style's range, or else over the finite ones of these values.
+    pub(super) fn of(variable: &Variable, values: &[f32], units: &str, style: &Style<'_>) -> Self {
         let range = values
             .iter()
             .filter(|value| value.is_finite())
             .map(|&value| f64::from(value))
             .minmax()
             .into_option();
-        let is_compass = variable.kind == Kind::Bearing;
-        let (least, most) = match range {
+        let is_compass = variable.kind == Kind::Bearing && style.range.is_none();
+        let (least, most) = match style.range.or(range) {
             _ if is_compass => (0.0, 360.0),
             Some((least, most)) if most > least => (least, most),
             Some((only, _)) => (only, only + 1.0),
             None => (0.0, 1.0),
         };
         // All are perceptually uniform. The compass goes up one and down another that ends alike.
-        let shade = |share: f64| match share {
-            _ if variable.is_radiation() => colorous::INFERNO.eval_continuous(share),
-            0.5.. if is_compass => colorous::PLASMA.eval_continuous(2.0 - 2.0 * share),
-            _ => colorous::VIRIDIS.eval_continuous(if is_compass { 2.0 * share } else { share }),
+        let shade = |share: f64| match style.palette {
+            Some(palette) => palette.at(share),
+            None if variable.is_radiation() => Palette::Inferno.at(share),
+            None if is_compass && share >= 0.5 => Palette::Plasma.at(2.0 - 2.0 * share),
+            None => Palette::Viridis.at(if is_compass { 2.0 * share } else { share }),
         };
         let shades =
             (0..SHADES).map(|index| shade(index as f64 / (SHADES - 1) as f64).as_array()).collect();

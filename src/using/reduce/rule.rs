@@ -7,7 +7,7 @@ use chrono::Datelike;
 use itertools::Itertools;
 
 use crate::{
-    calendar::{Every, Hour, Spacing, Span, Timeline},
+    calendar::{Every, Hour, Spacing, Span, Timeline, Zone},
     catalog::{self, Timing, Variable},
     using::series::Selection,
 };
@@ -25,7 +25,7 @@ pub(crate) enum Stat {
 pub(crate) type Period = Vec<Span>;
 
 pub(crate) struct Rule {
-    spacing: Spacing,
+    pub(super) spacing: Spacing,
     /// `None` is what suits each variable.
     stat: Option<Stat>,
     /// The edges of the first and last period, if they were chosen.
@@ -52,6 +52,11 @@ impl Rule {
         let start = from.map(|from| spacing.span_at(typed(from)[0]).start);
         let end = to.map(|to| spacing.span_at(Hour(typed(to)[1].0 - 1)).end);
         Self { spacing, stat, start, end }
+    }
+
+    /// Every such period of UTC.
+    pub(crate) fn every(every: Every, stat: Option<Stat>) -> Self {
+        Self::new(Spacing::plain(every, Zone::default()), stat, [None; 2])
     }
 
     /// Makes a selection hold the hours and the variables that the periods are made from.

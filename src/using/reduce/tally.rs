@@ -67,6 +67,13 @@ impl Tally {
         Self { timing, is_bearing, totals: vec![nothing; places], north, hours: vec![0; places] }
     }
 
+    /// The mean of some values, or NaN.
+    pub(crate) fn mean_of(variable: &Variable, values: &[f32]) -> f32 {
+        let mut tally = Self::new(variable, Timing::Mean, 1);
+        tally.add(values, 1);
+        tally.values(1).next().unwrap_or(f32::NAN)
+    }
+
     /// Adds one map after another, each of which stands for so many hours.
     pub(crate) fn add(&mut self, maps: &[f32], hours: u32) {
         let Self { timing, is_bearing, .. } = *self;

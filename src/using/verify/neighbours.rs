@@ -24,7 +24,7 @@ pub(crate) struct Suspect {
 }
 
 impl Suspect {
-    pub(super) fn departure(&self) -> f32 {
+    pub(crate) fn departure(&self) -> f32 {
         (self.value - self.expected).abs()
     }
 }

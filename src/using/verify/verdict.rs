@@ -180,6 +180,22 @@ impl Verdict {
         })
     }
 
+    /// Likewise, but what is said of checks that did not fail is said once, with how often it applies.
+    pub(crate) fn distinct_notes(&self) -> impl Iterator<Item = (Outcome, String)> {
+        let gist = |(outcome, line): &(Outcome, String)| {
+            let note = line
+                .split_once(": ")
+                .filter(|_| *outcome != Outcome::Fail)
+                .map_or(&line[..], |(_, note)| note);
+            note.split(" (").next().unwrap_or(note).to_owned()
+        };
+        let counts = self.notes().counts_by(|note| gist(&note));
+        self.notes().unique_by(gist).map(move |note| match counts[&gist(&note)] - 1 {
+            0 => note,
+            more => (note.0, format!("{}; so too in {more} more", note.1)),
+        })
+    }
+
     pub(crate) fn first_failure(&self) -> Option<String> {
         self.notes().find_map(|(outcome, line)| (outcome == Outcome::Fail).then_some(line))
     }
