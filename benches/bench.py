@@ -1,6 +1,8 @@
 """Times rea6 beside its peers, on synthetic months that it makes and keeps in its folder."""
 
 import argparse
+import json
+import math
 import os
 import random
 import sys
@@ -153,11 +155,15 @@ def merge(bench: Bench) -> None:
     bench.at_most("Peak memory of a merge of 2 months", merges[0].peak_mib, 200, "MiB")
 
 
+def make_all_years(bench: Bench) -> str:
+    """Converts all 296 months on 6 x 5 cells, and returns the command that plans them."""
+    plan = "rea6 plan --work-dir all-years --year 1995-2019 --source tiny"
+    bench.shell(f"{plan}; rea6 run --resume --work-dir all-years 2> /dev/null")
+    return plan
+
+
 def archive(bench: Bench) -> None:
-    """All 296 months, on 6 x 5 cells."""
-    there = "--work-dir all-years"
-    plan = f"rea6 plan {there} --year 1995-2019 --source tiny"
-    bench.shell(f"{plan}; rea6 run --resume {there} 2> /dev/null")
+    there, plan = "--work-dir all-years", make_all_years(bench)
     months = "all-years/months/*"
     joined = bench.time(
         "rea6 merge, 296 small months", f"rea6 merge {there} -o m.nc", months, "m.nc"
@@ -223,6 +229,59 @@ def extract(bench: Bench) -> None:
     bench.at_least("Extract one site, against xarray", peer.wall / ours.wall, 3)
 
 
+def write_regions(
+    bench: Bench, count: int, lat: tuple[float, float], lon: tuple[float, float]
+) -> None:
+    """Ragged discs of 200 corners, 20 to a row, which together span a box."""
+    rng, features = random.Random(count), []
+    height, width = (lat[1] - lat[0]) * 20 / count, (lon[1] - lon[0]) / 20
+    for index in range(count):
+        y, x = lat[0] + (index // 20 + 0.5) * height, lon[0] + (index % 20 + 0.5) * width
+        spokes = [(math.tau * corner / 200, rng.uniform(0.45, 0.5)) for corner in range(200)]
+        ring = [(x + r * width * math.cos(a), y + r * height * math.sin(a)) for a, r in spokes]
+        polygon = {"type": "Polygon", "coordinates": [ring + ring[:1]]}
+        features.append({"type": "Feature", "id": index, "properties": {}, "geometry": polygon})
+    collection = {"type": "FeatureCollection", "features": features}
+    (bench.folder / "regions.geojson").write_text(json.dumps(collection))
+
+
+def means(bench: Bench) -> None:
+    bench.shell("rea6 task 2 --work-dir main")
+    cdo = f"cdo -s -P {THREADS} -f nc4 -z zip_1"
+    command = f"rea6 export {MONTH} --every day -o d.nc --timings"
+    runs = [bench.time("rea6 export, daily means", command, MONTH, "d.nc")]
+    peer = bench.time("cdo daymean", f"{cdo} daymean {MONTH} c.nc", MONTH, "c.nc")
+    bench.at_least("Daily means, against `cdo daymean`", peer.wall / runs[-1].wall, 4)
+
+    command = f"rea6 export {MONTH} --grid 0.1 -o g.nc --timings"
+    runs.append(bench.time("rea6 export, --grid 0.1", command, MONTH, "g.nc", keep=True))
+    peer = bench.time("cdo remapbil", f"{cdo} remapbil,g.nc {MONTH} c.nc", MONTH, "c.nc")
+    bench.at_least("`--grid`, against `cdo remapbil`", peer.wall / runs[-1].wall, 4)
+
+    is_full = bench.folder.name == "full"
+    box = ((35.0, 68.0), (-10.0, 32.0)) if is_full else ((50.0, 53.5), (2.0, 8.0))
+    extract = "rea6 extract --regions regions.geojson -o r.parquet --timings"
+    for count in (4000, 400):
+        write_regions(bench, count, *box)
+        runs.append(
+            bench.time(f"rea6, {count:,} regions", f"{extract} {MONTH}", MONTH, "r.parquet")
+        )
+    bench.shell(f"rm g.nc; {PEER} weigh {MONTH} regions.geojson w.npz")
+    command = f"{PEER} regions {MONTH} w.npz r.parquet"
+    peer = bench.time("xarray, 400 regions", command, MONTH, "r.parquet")
+    bench.at_least("400 regions, against xarray", peer.wall / runs[-1].wall, 4)
+    bench.at_most("Ten times the regions", runs[-2].wall / runs[-1].wall, 10)
+
+    make_all_years(bench)
+    write_regions(bench, 400, (52.05, 52.15), (5.1, 5.3))
+    for years, name in [("2009", "1 year"), ("200?", "10 years")]:
+        files = f"all-years/output/*_{years}.nc"
+        command = f"{extract} {files} --every day"
+        runs.append(bench.time(f"rea6, days of 400 regions, {name}", command, files, "r.parquet"))
+    bench.at_most("Means, ten times the years", runs[-1].wall / runs[-2].wall, 10)
+    bench.at_most("Peak memory of all these means", max(run.peak_mib for run in runs), 512, "MiB")
+
+
 def verify(bench: Bench) -> None:
     bench.shell("rea6 task 2 --work-dir main")
     ours = bench.time("rea6 verify", f"rea6 verify {MONTH} --timings", MONTH)
@@ -250,7 +309,8 @@ def export(bench: Bench) -> None:
 
 
 GROUPS: dict[str, Callable[[Bench], None]] = {
-    group.__name__: group for group in (convert, grow, merge, archive, extract, verify, export)
+    group.__name__: group
+    for group in (convert, grow, merge, archive, extract, means, verify, export)
 }
 
 

@@ -60,6 +60,34 @@ def extract(path: str, cells: str, output: str) -> None:
     picked.to_dataframe(dim_order=["site", "time"]).to_parquet(output)
 
 
+def weigh(path: str, regions: str, output: str) -> None:
+    """A sparse matrix of the cells whose centres lie in each region. It is made untimed."""
+    import geopandas
+    import scipy.sparse
+
+    dataset = xr.open_dataset(path)
+    places = dataset.longitude.values.ravel(), dataset.latitude.values.ravel()
+    centres = geopandas.GeoSeries.from_xy(*places)
+    polygons = geopandas.read_file(regions).geometry
+    rows, cells = centres.sindex.query(polygons, predicate="contains")
+    weights = (1 / np.bincount(rows)[rows]).astype("float32")
+    shape = (len(polygons), len(centres))
+    scipy.sparse.save_npz(output, scipy.sparse.csr_array((weights, (rows, cells)), shape))
+
+
+def regions(path: str, weights: str, output: str) -> None:
+    """A product with a sparse matrix, a layer of chunks at a time."""
+    import scipy.sparse
+
+    matrix, dataset = scipy.sparse.load_npz(weights), xr.open_dataset(path)
+    columns = {}
+    for name in VARIABLES:
+        layers = (dataset[name][t : t + 6].values for t in range(0, dataset.sizes["time"], 6))
+        means = [matrix @ layer.reshape(len(layer), -1).T for layer in layers]
+        columns[name] = (("region", "time"), np.hstack(means))
+    xr.Dataset(columns, {"time": dataset.time}).to_dataframe().to_parquet(output)
+
+
 def to_zarr(path: str, output: str) -> None:
     from zarr.codecs import BloscCodec
 
@@ -96,6 +124,8 @@ PEERS: dict[str, Callable[..., None]] = {
     "convert": convert,
     "wind": wind,
     "extract": extract,
+    "weigh": weigh,
+    "regions": regions,
     "zarr": to_zarr,
     "npy": to_npy,
 }
