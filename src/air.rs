@@ -70,6 +70,10 @@ impl Lift {
         pressure * self.kelvin_ratio().powf(PRESSURE_EXPONENT)
     }
 
+    pub(crate) fn specific_humidity(self, share: f64) -> f64 {
+        share * self.log_vapour_ratio().exp() / self.pressure(1.0)
+    }
+
     /// The sky radiates as the air below it does.
     pub(crate) fn infrared(self, infrared: f64) -> f64 {
         infrared * self.kelvin_ratio().powi(4)

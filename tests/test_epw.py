@@ -13,7 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 def write_epw(rea6, years, name="one.epw", elevation=""):
     (rea6.folder / "s.csv").write_text(f"id,lat,lon,elevation\na,52.1,5.18,{elevation}\n")
-    rea6("extract", years / "output/COSMO_REA6_2018.nc", "--sites", "s.csv", "--output", name)
+    rea6(
+        "extract", years / "output/COSMO_REA6_2018.nc", "--sites", "s.csv", "--no-land", "-o", name
+    )
     return rea6.folder / name
 
 

@@ -11,7 +11,10 @@ use crate::{
     disk,
     disk::extension,
     using::{
-        extract::{Format, Request, extract, extract_regions, read_regions, widen_to_years},
+        extract::{
+            Format, Request, extract, extract_regions, read_regions, select_temperature,
+            widen_to_years,
+        },
         series::Series,
     },
 };
@@ -20,6 +23,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rea6 extract output/*.nc --at 52.10,5.18 --output debilt.csv")]
 #[command(group = clap::ArgGroup::new("place").args(["at", "sites", "regions"]).required(true))]
+#[allow(clippy::struct_excessive_bools, reason = "they are flags")]
 pub(super) struct Args {
     #[command(flatten)]
     series: SeriesArgs,
@@ -29,6 +33,18 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     #[allow(clippy::doc_markdown, reason = "this is help text")]
     regions: Option<PathBuf>,
+    /// Take the nearest land cell for a site in a sea cell [default for EPW]
+    #[arg(long, conflicts_with = "regions")]
+    land: bool,
+    /// Keep the nearest cell, be it sea
+    #[arg(long, conflicts_with = "land")]
+    no_land: bool,
+    /// Move temperature, humidity and pressure to each site's elevation, as EPW always does
+    #[arg(long, conflicts_with_all = ["regions", "by_cell"])]
+    adjust_height: bool,
+    /// Write each cell once, and list which site lies in which
+    #[arg(long, conflicts_with = "regions")]
+    by_cell: bool,
     #[command(flatten)]
     periods: PeriodArgs,
     /// A file for CSV, Parquet and one EPW; a folder for several EPW and for SEF [default: standard output]
@@ -89,7 +105,17 @@ impl Args {
         if let Some(rule) = &rule {
             rule.adapt(&mut selection)?;
         }
+        if self.adjust_height {
+            ensure!(
+                format != Format::Sef,
+                "SEF files state the cell's height; leave out --adjust-height, or write CSV"
+            );
+            select_temperature(&mut selection);
+        }
         let request = Request {
+            land: (self.land || self.no_land).then_some(self.land),
+            adjust_height: self.adjust_height,
+            by_cell: self.by_cell,
             format,
             output,
             is_folder,

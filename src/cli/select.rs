@@ -62,7 +62,7 @@ pub(super) struct SiteArgs {
     /// A site, in degrees (repeatable)
     #[arg(long, value_name = "LAT,LON", allow_hyphen_values = true, conflicts_with = "sites")]
     at: Vec<Site>,
-    /// A CSV file with the columns id, lat and lon, and perhaps elevation
+    /// A table with the columns id, lat, lon and perhaps elevation (.csv, .xlsx), or a .geojson, .shp or .gpkg
     #[arg(long, value_name = "FILE")]
     pub(super) sites: Option<PathBuf>,
     /// The file's column that names the places [default: id, name or the like]

@@ -4,7 +4,9 @@
 
 mod csv;
 mod epw;
+mod height;
 mod parquet;
+mod placed;
 mod regions;
 mod sef;
 mod sites;
@@ -19,18 +21,18 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 pub(crate) use epw::widen_to_years;
+pub(crate) use height::select_temperature;
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub(crate) use placed::area_around;
+use placed::{Placed, SITES_SHOWN, as_text, header_text, place, skip_or_refuse, tell_cells};
 pub(crate) use regions::{Regions, read_regions};
 pub(crate) use sites::{Site, read_sites};
 use table::{Labels, Table};
 
 use crate::{
     calendar::Zone,
-    catalog::{self, Variable},
+    catalog::Variable,
     disk::{self, Draft, Kind, Output},
-    grid::{Area, Grid, Point},
-    progress::Reporter,
     using::{
         reduce::{Reduction, Rule, Weights},
         series::Series,
@@ -39,8 +41,6 @@ use crate::{
 
 /// Sites times hours. At about 50 bytes a row of CSV, this is 200 GB.
 const MAX_ROWS: usize = 4_000_000_000;
-/// With more sites than this, their cells go to a file and not to the screen.
-const SITES_SHOWN: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -62,6 +62,7 @@ impl Format {
     }
 }
 
+#[allow(clippy::struct_excessive_bools, reason = "they are independent flags")]
 pub(crate) struct Request<'a> {
     pub(crate) format: Format,
     /// `None` is the stream that [`extract`] is given.
@@ -71,140 +72,17 @@ pub(crate) struct Request<'a> {
     /// The files that the output must not replace.
     pub(crate) inputs: &'a [PathBuf],
     pub(crate) skip_outside: bool,
+    /// Whether to take the nearest land cell. By default only EPW does.
+    pub(crate) land: Option<bool>,
+    pub(crate) adjust_height: bool,
+    /// Whether to write each cell once, in place of each site.
+    pub(crate) by_cell: bool,
     pub(crate) utc_offset: Option<i32>,
     /// The variables as they were named, if they were.
     pub(crate) variables: Option<&'a [&'static Variable]>,
     pub(crate) rule: Option<&'a Rule>,
     /// In which the stamps are shown, if not in that of the periods.
     pub(crate) zone: Option<Zone>,
-}
-
-/// A site and its nearest cell.
-struct Placed {
-    site: Site,
-    y: usize,
-    x: usize,
-    centre: Point,
-    /// The height of the model's ground there, if the files have it.
-    cell_height: Option<f64>,
-}
-
-impl Placed {
-    fn distance_km(&self) -> f64 {
-        self.site.place.distance_km(self.centre)
-    }
-
-    /// The id as part of a file name. Different ids give different names.
-    fn file_stem(&self) -> String {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-        let escaped = utf8_percent_encode(&self.site.id, ESCAPED).to_string();
-        // A leading dot would hide the file, and a leading dash would read as a flag.
-        let stem = match escaped.as_bytes() {
-            [first @ (b'.' | b'-'), ..] => format!("%{first:02X}{}", &escaped[1..]),
-            _ => escaped,
-        };
-        if stem.len() > 200 { format!("{}~{}", &stem[..180], disk::tag(&stem)) } else { stem }
-    }
-
-    /// The id for a header that has no quoting.
-    fn header_label(&self) -> String {
-        header_text(&as_text(&self.site.id))
-    }
-}
-
-/// An id as a spreadsheet must see it: an apostrophe keeps it from being run as a formula.
-fn as_text(id: &str) -> String {
-    if id.trim_start_matches('\'').starts_with(['=', '+', '-', '@']) {
-        format!("'{id}")
-    } else {
-        id.into()
-    }
-}
-
-/// Text that cannot end a field or a line of an EPW or SEF header, or open a quote in it.
-fn header_text(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || ",;'\"|#".contains(c), "_")
-}
-
-fn place(
-    sites: Vec<Site>,
-    grid: &Grid,
-    skip_outside: bool,
-    reporter: &Reporter,
-) -> Result<Vec<Placed>> {
-    let (placed, outside): (Vec<_>, Vec<_>) = sites
-        .into_iter()
-        .map(|site| match grid.nearest(site.place) {
-            Some((y, x)) => Ok(Placed { site, y, x, centre: grid.centre(y, x), cell_height: None }),
-            None => Err(site),
-        })
-        .partition_result();
-    let name = |site: &Site| {
-        let swapped = grid.nearest(Point { lat: site.place.lon, lon: site.place.lat }).is_some();
-        let hint = if swapped { "; latitude and longitude look swapped" } else { "" };
-        format!("{:?} ({}{hint})", site.id, site.place)
-    };
-    let outside = outside.iter().map(name).collect_vec();
-    skip_or_refuse(&outside, !placed.is_empty(), skip_outside, grid, reporter)?;
-    Ok(placed)
-}
-
-/// Deals with the places that are not on the grid.
-fn skip_or_refuse(
-    outside: &[String],
-    are_any_inside: bool,
-    skip: bool,
-    grid: &Grid,
-    reporter: &Reporter,
-) -> Result<()> {
-    let more =
-        (outside.len() > SITES_SHOWN).then(|| format!(" and {} more", outside.len() - SITES_SHOWN));
-    ensure!(
-        outside.is_empty() || (skip && are_any_inside),
-        "outside the grid of {grid}: {}{}; correct the coordinates{}",
-        outside.iter().take(SITES_SHOWN).join(", "),
-        more.unwrap_or_default(),
-        if are_any_inside { ", or add --skip-outside" } else { "" }
-    );
-    for name in outside {
-        reporter.note(format_args!("skipped {name}, which is outside the grid"));
-    }
-    Ok(())
-}
-
-/// The smallest window of a grid that holds these sites, if there are any.
-pub(crate) fn area_around(
-    sites: Vec<Site>,
-    grid: &Grid,
-    skip_outside: bool,
-    reporter: &Reporter,
-) -> Result<Option<Area>> {
-    let placed = place(sites, grid, skip_outside, reporter)?;
-    Ok(Area::around(grid, placed.iter().map(|site| (site.y, site.x))))
-}
-
-/// Lists the sites' cells in `list`, or else on the screen.
-fn tell_cells(sites: &[Placed], list: Option<&Output>, reporter: &Reporter) -> Result<()> {
-    if let Some(list) = list {
-        list.write(csv::cells(sites)?)?;
-        let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
-        reporter.note(format_args!(
-            "{} sites lie in {} cells, listed in {}; the farthest centre is {farthest:.1} km away",
-            sites.len(),
-            sites.iter().unique_by(|site| (site.y, site.x)).count(),
-            list.path().display()
-        ));
-        return Ok(());
-    }
-    for placed in sites {
-        let Placed { site, y, x, centre, .. } = placed;
-        reporter.note(format_args!(
-            "site {:?}: cell y {y}, x {x}, centred at {centre}, {:.2} km away",
-            site.id,
-            placed.distance_km()
-        ));
-    }
-    Ok(())
 }
 
 impl Request<'_> {
@@ -302,23 +180,31 @@ pub(crate) fn extract(
     stream: &mut impl Write,
 ) -> Result<()> {
     let mut sites = place(sites, &series.grid, request.skip_outside, &series.reporter)?;
-    if let Some(heights) = series.constant(&catalog::HSURF)? {
-        for site in &mut sites {
-            site.cell_height =
-                Some(f64::from(heights[[site.y, site.x]])).filter(|metres| metres.is_finite());
-        }
+    if request.land.unwrap_or(request.format == Format::Epw) {
+        placed::move_to_land(&mut sites, series, request.land.is_some())?;
     }
+    placed::add_terrain(&mut sites, series)?;
     if request.format == Format::Parquet {
         // So that a row group's least and greatest id rule it out for other sites.
         sites.sort_by(|a, b| a.site.id.cmp(&b.site.id));
     }
-    let reduction =
+    let cells = request.by_cell.then(|| placed::cells_of(&sites));
+    if request.by_cell && sites.iter().any(|placed| placed.site.elevation.is_some()) {
+        series
+            .reporter
+            .note("--by-cell gives each cell's own weather, so the sites' elevations are not used");
+    }
+    let (listed, sites) = (&sites, cells.as_ref().unwrap_or(&sites));
+    let mut reduction =
         request.reduce(series, Weights::new(sites.iter().map(|site| [(site.y, site.x, 1.0)])))?;
+    if request.adjust_height && request.format != Format::Epw {
+        height::adjust(&mut reduction, sites)?;
+    }
     let ids = sites.iter().map(|placed| placed.site.id.clone()).collect();
-    let labels = request.labels("site", ids, series);
+    let labels = request.labels(if request.by_cell { "cell" } else { "site" }, ids, series);
     let cell_list = |path: PathBuf| {
-        let is_long = sites.len() > SITES_SHOWN;
-        is_long.then(|| Output::new(&path, &csv::CELLS, request.inputs)).transpose()
+        let is_wanted = request.by_cell || listed.len() > SITES_SHOWN;
+        is_wanted.then(|| Output::new(&path, &csv::CELLS, request.inputs)).transpose()
     };
     let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
     let Some(output) = request.output.filter(|_| request.is_folder) else {
@@ -334,11 +220,11 @@ pub(crate) fn extract(
                 years.len()
             );
             let table = Table::read(&reduction, labels, &file.scratch_folder())?;
-            epw::write(&table, &sites, &years, request.utc_offset, |_, text| file.write(text))?;
+            epw::write(&table, sites, &years, request.utc_offset, |_, text| file.write(text))?;
         } else {
             request.write_table(&reduction, labels, file.as_ref(), stream)?;
         }
-        return tell_cells(&sites, list.as_ref(), &series.reporter);
+        return tell_cells(listed, list.as_ref(), &series.reporter);
     };
 
     let draft = Draft::inside(output)?;
@@ -351,9 +237,9 @@ pub(crate) fn extract(
         written.with_context(|| disk::cannot_write(&output.join(name)))
     };
     match request.format {
-        Format::Epw => epw::write(&table, &sites, &years, request.utc_offset, save),
-        _ => sef::write(&table, &sites, save),
+        Format::Epw => epw::write(&table, sites, &years, request.utc_offset, save),
+        _ => sef::write(&table, sites, save),
     }?;
     draft.commit_files(request.format.kind(), request.inputs)?;
-    tell_cells(&sites, list.as_ref(), &series.reporter)
+    tell_cells(listed, list.as_ref(), &series.reporter)
 }

@@ -61,6 +61,20 @@ pub struct Selection {
     pub area: Option<Area>,
 }
 
+impl Selection {
+    /// Adds variables that the work needs beside those that were named.
+    pub(crate) fn include(&mut self, needed: &[&'static Variable]) {
+        if let Some(variables) = &mut self.variables {
+            *variables = variables
+                .iter()
+                .chain(needed)
+                .copied()
+                .unique_by(|variable| variable.name)
+                .collect();
+        }
+    }
+}
+
 /// Time steps that follow each other both in a file and in the series.
 pub(crate) struct Part<'a> {
     pub(crate) reader: Reader<'a>,

@@ -15,13 +15,25 @@ use crate::{
     disk::{self, Kind},
 };
 
-const CELL_COLUMNS: [&str; 8] =
-    ["site", "lat", "lon", "y", "x", "cell_lat", "cell_lon", "distance_km"];
+const CELL_COLUMNS: [&str; 11] = [
+    "site",
+    "lat",
+    "lon",
+    "y",
+    "x",
+    "cell_lat",
+    "cell_lon",
+    "distance_km",
+    "cell",
+    "cell_height",
+    "land_share",
+];
 
 pub(super) const KIND: Kind = Kind::file("a CSV table", |path| {
     let header = header(path)?;
-    let columns =
-        ["site,time,", "region,time,"].iter().find_map(|start| header.strip_prefix(start));
+    let columns = ["site,time,", "cell,time,", "region,time,"]
+        .iter()
+        .find_map(|start| header.strip_prefix(start));
     let Some(columns) = columns else { return Ok(false) };
     let added = columns
         .split(',')
@@ -31,8 +43,10 @@ pub(super) const KIND: Kind = Kind::file("a CSV table", |path| {
     Ok(true)
 });
 
-pub(super) const CELLS: Kind =
-    Kind::file("a list of cells", |path| Ok(header(path)? == CELL_COLUMNS.join(",")));
+pub(super) const CELLS: Kind = Kind::file("a list of cells", |path| {
+    let header = header(path)?;
+    Ok(header.contains("distance_km") && CELL_COLUMNS.join(",").starts_with(&header))
+});
 
 fn header(path: &Path) -> Result<String> {
     let [start, _] = disk::ends_of(&File::open(path)?, 4096)?;
@@ -68,7 +82,7 @@ pub(super) fn write(table: &Table<'_>, out: &mut impl Write) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// Each site's cell, its centre and the distance.
+/// Each site's cell: its centre, the distance, and its terrain.
 pub(super) fn cells(sites: &[Placed]) -> Result<Vec<u8>> {
     let mut rows = csv::Writer::from_writer(Vec::new());
     rows.write_record(CELL_COLUMNS)?;
@@ -78,6 +92,9 @@ pub(super) fn cells(sites: &[Placed]) -> Result<Vec<u8>> {
             format!("{:.5}", centre.lat),
             format!("{:.5}", centre.lon),
             format!("{:.3}", placed.distance_km()),
+            placed.cell_id(),
+            placed.cell_height.map(|metres| format!("{metres:.1}")).unwrap_or_default(),
+            placed.land_share.map(|share| format!("{share:.3}")).unwrap_or_default(),
         ];
         rows.serialize((as_text(&site.id), site.place.lat, site.place.lon, y, x, rounded))?;
     }

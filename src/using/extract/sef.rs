@@ -22,7 +22,7 @@ fn header(
     code: &str,
     source: &str,
 ) -> String {
-    let Placed { site, y, x, centre, cell_height } = placed;
+    let Placed { site, y, x, centre, cell_height, .. } = placed;
     let meta = format!(
         "Data type=reanalysis|Observed=no|Variable={}|Cell=y {y} x {x}|Cell centre={:.4} {:.4}|Archive={source}|Attribution={}{}",
         header_text(variable.long_name),

@@ -10,20 +10,16 @@ use crate::progress::Reporter;
 
 const MAX_ID_CHARS: usize = 200;
 /// In order of preference.
-const ID_NAMES: [&str; 18] = [
-    "id",
-    "siteid",
-    "buildingid",
-    "stationid",
+const ID_NAMES: [&str; 7] = ["id", "siteid", "buildingid", "stationid", "name", "site", "station"];
+/// These count only where they tell every place apart.
+const OTHER_NAMES: [&str; 12] = [
     "stationsid",
+    "stn",
     "regionid",
     "nutsid",
     "identificatie",
-    "stn",
-    "name",
+    "gebouwid",
     "naam",
-    "site",
-    "station",
     "stationsname",
     "region",
     "statnaam",
@@ -58,10 +54,12 @@ pub(crate) fn id_column<I: Iterator<Item = impl AsRef<str>>>(
     let is_filled = |&column: &usize| {
         cells(column).map(|cell| if cell.as_ref().is_empty() { -1 } else { 1 }).sum::<i64>() >= 0
     };
-    let found = ID_NAMES
-        .iter()
-        .filter_map(|known| names.iter().position(|name| name == known))
-        .find(is_filled);
+    let is_distinct = |&column: &usize| {
+        cells(column).map(|cell| cell.as_ref().to_owned()).chain([String::new()]).all_unique()
+    };
+    let position = |known: &&str| names.iter().position(|name| name == known);
+    let found = ID_NAMES.iter().filter_map(position).find(is_filled);
+    let found = found.or_else(|| OTHER_NAMES.iter().filter_map(position).find(is_distinct));
     if found.is_none() {
         reporter.note(format_args!(
             "no column id or name is filled, so the places are numbered from 1; --id-column takes one of: {}",

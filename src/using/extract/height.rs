@@ -1,0 +1,73 @@
+//! Tables at the sites' own elevations.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use itertools::izip;
+
+use super::Placed;
+use crate::{
+    air::Lift,
+    catalog::{self, Variable},
+    using::{reduce::Reduction, series::Selection},
+};
+
+type Change = fn(Lift, f64) -> f64;
+
+static CHANGES: [(&Variable, Change); 5] = [
+    (&catalog::T, |lift, _| lift.temperature()),
+    (&catalog::T_DEW, Lift::dew_point),
+    (&catalog::PS, Lift::pressure),
+    (&catalog::QV_2M, Lift::specific_humidity),
+    (&catalog::LW_DOWN, Lift::infrared),
+];
+
+fn change_of(variable: &Variable) -> Option<Change> {
+    CHANGES.iter().find(|(changed, _)| *changed == variable).map(|(_, change)| *change)
+}
+
+/// Each change depends on the temperature.
+pub(crate) fn select_temperature(selection: &mut Selection) {
+    if selection.variables.iter().flatten().any(|variable| change_of(variable).is_some()) {
+        selection.include(&[&catalog::T]);
+    }
+}
+
+pub(super) fn adjust(reduction: &mut Reduction<'_>, sites: &[Placed]) -> Result<()> {
+    let series = reduction.series;
+    ensure!(series.spacing.is_none(), "--adjust-height works on hours; give the hourly files");
+    let without = sites.iter().filter(|placed| placed.site.elevation.is_none()).count();
+    ensure!(
+        without < sites.len(),
+        "--adjust-height needs the sites' heights; give --sites a file with a column elevation"
+    );
+    if without > 0 {
+        series.reporter.note(format_args!(
+            "sites without an elevation, which keep their cell's values: {without}"
+        ));
+    }
+    let rise = |placed: &Placed| {
+        placed.site.elevation.map_or(Some(0.0), |site| Some(site - placed.cell_height?))
+    };
+    let rises: Arc<[f64]> = sites.iter().map(rise).collect::<Option<_>>()
+        .context("--adjust-height needs HSURF, which these files lack; add it to the plan's --variables, and only it is fetched")?;
+    for quantity in &mut reduction.quantities {
+        let Some(change) = change_of(quantity.inputs[0]) else { continue };
+        ensure!(
+            series.variables.contains(&&catalog::T),
+            "--adjust-height needs T, which these files lack; add it to the plan's --variables"
+        );
+        let rises = rises.clone();
+        quantity.inputs.push(&catalog::T);
+        quantity.formula = Some(Box::new(move |_, inputs, map| {
+            for (value, &own, &celsius, &metres) in izip!(map, inputs[0], inputs[1], &*rises) {
+                *value = if metres == 0.0 {
+                    own
+                } else {
+                    change(Lift::new(celsius.into(), metres), own.into()) as f32
+                };
+            }
+        }));
+    }
+    Ok(())
+}

@@ -1,0 +1,250 @@
+//! Sites in their cells, and how their ids are written.
+
+use anyhow::{Context, Result, ensure};
+use itertools::{Itertools, iproduct};
+use ndarray::Array2;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{Site, csv};
+use crate::{
+    catalog,
+    disk::{self, Output},
+    grid::{Area, Grid, Point},
+    progress::Reporter,
+    using::series::Series,
+};
+
+/// With more sites than this, their cells go to a file and not to the screen.
+pub(super) const SITES_SHOWN: usize = 20;
+
+const LEAST_LAND_SHARE: f32 = 0.5;
+/// How far the land may be when it is asked for, and when it is only the default.
+const REACH_KM: [f64; 2] = [100.0, 15.0];
+
+/// A site and its cell.
+#[derive(Clone)]
+pub(super) struct Placed {
+    pub(super) site: Site,
+    pub(super) y: usize,
+    pub(super) x: usize,
+    pub(super) centre: Point,
+    /// The height of the model's ground there, if the files have it.
+    pub(super) cell_height: Option<f64>,
+    pub(super) land_share: Option<f64>,
+}
+
+impl Placed {
+    pub(super) fn cell_id(&self) -> String {
+        format!("y{}_x{}", self.y, self.x)
+    }
+    pub(super) fn distance_km(&self) -> f64 {
+        self.site.place.distance_km(self.centre)
+    }
+
+    /// The id as part of a file name. Different ids give different names.
+    pub(super) fn file_stem(&self) -> String {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+        let escaped = utf8_percent_encode(&self.site.id, ESCAPED).to_string();
+        // A leading dot would hide the file, and a leading dash would read as a flag.
+        let stem = match escaped.as_bytes() {
+            [first @ (b'.' | b'-'), ..] => format!("%{first:02X}{}", &escaped[1..]),
+            _ => escaped,
+        };
+        if stem.len() > 200 { format!("{}~{}", &stem[..180], disk::tag(&stem)) } else { stem }
+    }
+
+    /// The id for a header that has no quoting.
+    pub(super) fn header_label(&self) -> String {
+        header_text(&as_text(&self.site.id))
+    }
+}
+
+/// An id as a spreadsheet must see it: an apostrophe keeps it from being run as a formula.
+pub(super) fn as_text(id: &str) -> String {
+    if id.trim_start_matches('\'').starts_with(['=', '+', '-', '@']) {
+        format!("'{id}")
+    } else {
+        id.into()
+    }
+}
+
+/// Text that cannot end a field or a line of an EPW or SEF header, or open a quote in it.
+pub(super) fn header_text(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || ",;'\"|#".contains(c), "_")
+}
+
+pub(super) fn place(
+    sites: Vec<Site>,
+    grid: &Grid,
+    skip_outside: bool,
+    reporter: &Reporter,
+) -> Result<Vec<Placed>> {
+    let (placed, outside): (Vec<_>, Vec<_>) = sites
+        .into_iter()
+        .map(|site| match grid.nearest(site.place) {
+            Some((y, x)) => Ok(Placed {
+                site,
+                y,
+                x,
+                centre: grid.centre(y, x),
+                cell_height: None,
+                land_share: None,
+            }),
+            None => Err(site),
+        })
+        .partition_result();
+    let name = |site: &Site| {
+        let swapped = grid.nearest(Point { lat: site.place.lon, lon: site.place.lat }).is_some();
+        let hint = if swapped { "; latitude and longitude look swapped" } else { "" };
+        format!("{:?} ({}{hint})", site.id, site.place)
+    };
+    let outside = outside.iter().map(name).collect_vec();
+    skip_or_refuse(&outside, !placed.is_empty(), skip_outside, grid, reporter)?;
+    Ok(placed)
+}
+
+/// The land cell nearest to a site, within so many kilometres.
+fn nearest_land(site: &Placed, grid: &Grid, land: &Array2<f32>, km: f64) -> Option<(usize, usize)> {
+    // Cells are at least half as wide as they are high.
+    let reach = (2.0 * km / (111.0 * grid.y.step.min(grid.x.step))) as usize + 1;
+    let around = |index: usize, len: usize| index.saturating_sub(reach)..len.min(index + reach + 1);
+    let cells = iproduct!(around(site.y, grid.y.len), around(site.x, grid.x.len));
+    let on_land = cells.filter(|&cell| land[cell] >= LEAST_LAND_SHARE);
+    let distances = on_land.map(|(y, x)| (site.site.place.distance_km(grid.centre(y, x)), (y, x)));
+    distances
+        .min_by(|a, b| a.0.total_cmp(&b.0))
+        .filter(|(distance, _)| *distance <= km)
+        .map(|(_, cell)| cell)
+}
+
+/// Moves the sites in sea cells to land. Unless that `is_asked` for, those far out stay.
+pub(super) fn move_to_land(sites: &mut [Placed], series: &Series, is_asked: bool) -> Result<()> {
+    let Some(land) = series.constant(&catalog::FR_LAND)? else {
+        ensure!(
+            !is_asked,
+            "--land needs FR_LAND, which these files lack; add it to the plan's --variables, and only it is fetched"
+        );
+        return Ok(());
+    };
+    let km = REACH_KM[usize::from(!is_asked)];
+    let mut moved = 0;
+    let mut left = 0;
+    for site in sites.iter_mut().filter(|site| land[(site.y, site.x)] < LEAST_LAND_SHARE) {
+        let found = nearest_land(site, &series.grid, &land, km);
+        if found.is_none() && !is_asked {
+            left += 1;
+            continue;
+        }
+        (site.y, site.x) = found.with_context(|| format!("these files have no land within {km} km of {:?}; leave out --land, or plan with a --margin", site.site.id))?;
+        site.centre = series.grid.centre(site.y, site.x);
+        moved += 1;
+    }
+    if moved > 0 {
+        series.reporter.note(format_args!(
+            "sites in sea cells that take the nearest land cell: {moved}; --no-land keeps the sea's"
+        ));
+    }
+    if left > 0 {
+        series.reporter.note(format_args!(
+            "sites that keep their sea cell, with no land within {km} km: {left}"
+        ));
+    }
+    Ok(())
+}
+
+/// Gives each site its cell's height and share of land, where the files have them.
+pub(super) fn add_terrain(sites: &mut [Placed], series: &Series) -> Result<()> {
+    let heights = series.constant(&catalog::HSURF)?;
+    let land = series.constant(&catalog::FR_LAND)?;
+    for site in sites {
+        let at = |map: &Option<Array2<f32>>| {
+            map.as_ref()
+                .map(|map| f64::from(map[(site.y, site.x)]))
+                .filter(|value| value.is_finite())
+        };
+        (site.cell_height, site.land_share) = (at(&heights), at(&land));
+    }
+    Ok(())
+}
+
+/// Each of the sites' cells once, as a site at its centre.
+pub(super) fn cells_of(sites: &[Placed]) -> Vec<Placed> {
+    let as_site = |placed: &Placed| Placed {
+        site: Site { id: placed.cell_id(), place: placed.centre, elevation: None },
+        ..*placed
+    };
+    sites
+        .iter()
+        .unique_by(|site| (site.y, site.x))
+        .map(as_site)
+        .sorted_by(|a, b| a.site.id.cmp(&b.site.id))
+        .collect()
+}
+
+/// Deals with the places that are not on the grid.
+pub(super) fn skip_or_refuse(
+    outside: &[String],
+    are_any_inside: bool,
+    skip: bool,
+    grid: &Grid,
+    reporter: &Reporter,
+) -> Result<()> {
+    let more =
+        (outside.len() > SITES_SHOWN).then(|| format!(" and {} more", outside.len() - SITES_SHOWN));
+    ensure!(
+        outside.is_empty() || (skip && are_any_inside),
+        "outside the grid of {grid}: {}{}; correct the coordinates{}",
+        outside.iter().take(SITES_SHOWN).join(", "),
+        more.unwrap_or_default(),
+        if are_any_inside { ", or add --skip-outside" } else { "" }
+    );
+    for name in outside {
+        reporter.note(format_args!("skipped {name}, which is outside the grid"));
+    }
+    Ok(())
+}
+
+/// The smallest window of a grid that holds these sites, if there are any.
+pub(crate) fn area_around(
+    sites: Vec<Site>,
+    grid: &Grid,
+    skip_outside: bool,
+    reporter: &Reporter,
+) -> Result<Option<Area>> {
+    let placed = place(sites, grid, skip_outside, reporter)?;
+    Ok(Area::around(grid, placed.iter().map(|site| (site.y, site.x))))
+}
+
+/// Lists the sites' cells in `list`, or else on the screen.
+pub(super) fn tell_cells(
+    sites: &[Placed],
+    list: Option<&Output>,
+    reporter: &Reporter,
+) -> Result<()> {
+    if let Some(list) = list {
+        list.write(csv::cells(sites)?)?;
+        let farthest = sites.iter().map(Placed::distance_km).fold(0.0, f64::max);
+        reporter.note(format_args!(
+            "{} sites lie in {} cells, listed in {}; the farthest centre is {farthest:.1} km away",
+            sites.len(),
+            sites.iter().unique_by(|site| (site.y, site.x)).count(),
+            list.path().display()
+        ));
+        return Ok(());
+    }
+    for placed in sites {
+        let Placed { site, y, x, centre, .. } = placed;
+        let height =
+            placed.cell_height.map(|metres| format!(", {metres:.0} m high")).unwrap_or_default();
+        let land = placed
+            .land_share
+            .map(|share| format!(", {:.0} % land", 100.0 * share))
+            .unwrap_or_default();
+        reporter.note(format_args!(
+            "site {:?}: cell y {y}, x {x}, centred at {centre}, {:.2} km away{height}{land}",
+            site.id,
+            placed.distance_km()
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,238 @@
+//! Which columns of a table hold the places, and what a row of them says.
+
+use anyhow::{Context, Result, ensure};
+use csv::StringRecord;
+use geo::{Centroid, Coord};
+use geozero::{ToGeo, wkt::Wkt};
+use itertools::Itertools;
+
+use super::{
+    Site,
+    degrees::{number, point},
+};
+use crate::{
+    grid::Point,
+    using::features::{Crs, Hints, simplify},
+};
+
+/// The names of the column that runs north, and of the one that runs east.
+type Names = [&'static [&'static str]; 2];
+
+const DEGREES: Names = [
+    &[
+        "latitude",
+        "lat",
+        "geobreite",
+        "geogrbreite",
+        "breitengrad",
+        "breedtegraad",
+        "noorderbreedte",
+    ],
+    &[
+        "longitude",
+        "lon",
+        "lng",
+        "long",
+        "geolaenge",
+        "geogrlaenge",
+        "geogrlänge",
+        "laengengrad",
+        "längengrad",
+        "lengtegraad",
+        "oosterlengte",
+    ],
+];
+/// These can also be the size of a building.
+const PERHAPS_DEGREES: Names = [&["breite", "breedte"], &["laenge", "länge", "lengte"]];
+const X_AND_Y: Names = [
+    &[
+        "y",
+        "ycoord",
+        "ycoordinate",
+        "ycoordinaat",
+        "pointy",
+        "rdy",
+        "yrd",
+        "northing",
+        "hochwert",
+        "nordwert",
+    ],
+    &[
+        "x",
+        "xcoord",
+        "xcoordinate",
+        "xcoordinaat",
+        "pointx",
+        "rdx",
+        "xrd",
+        "easting",
+        "rechtswert",
+        "ostwert",
+    ],
+];
+const SHAPES: [&str; 6] = ["wkt", "wktgeom", "geometry", "geom", "thegeom", "geometrie"];
+/// In order of preference. A plain "height" or "Höhe" can be a building's.
+const ELEVATIONS: [&str; 8] = [
+    "elevation",
+    "elev",
+    "altitude",
+    "alt",
+    "stationshoehe",
+    "stationshöhe",
+    "geländehöhe",
+    "maaiveldhoogte",
+];
+const OTHER_UNITS: [&str; 9] = ["s", "south", "w", "west", "rad", "radians", "ft", "feet", "km"];
+const NO_ELEVATION: [f64; 4] = [-999.0, -999.9, -9999.0, -9999.9];
+
+fn check_units(name: &str) -> Result<()> {
+    let lower = name.to_lowercase();
+    ensure!(
+        !lower.split(|c: char| !c.is_alphabetic()).any(|word| OTHER_UNITS.contains(&word)),
+        "the column {name:?} is not in degrees north, degrees east or metres; convert it, and rename it"
+    );
+    Ok(())
+}
+
+pub(super) fn elevation_column(names: &[String]) -> Result<Option<usize>> {
+    let found =
+        ELEVATIONS.iter().find_map(|known| names.iter().position(|name| simplify(name) == *known));
+    found.map(|column| check_units(&names[column]).map(|()| column)).transpose()
+}
+
+/// `decimal_marks` are those that the coordinates beside it have.
+pub(super) fn elevation(text: &str, decimal_marks: &[char]) -> Result<Option<f64>> {
+    let metres = number(text);
+    let is_empty = ["", "na", "n/a", "nan", "null", "-"].contains(&text.to_lowercase().as_str());
+    if is_empty || metres.is_some_and(|metres| NO_ELEVATION.contains(&metres)) {
+        return Ok(None);
+    }
+    // 1,234 beside a latitude of 52.1 is more likely a thousand than one.
+    let groups = |mark: char| {
+        text.split_once(mark).is_some_and(|(_, rest)| rest.len() == 3)
+            && !decimal_marks.contains(&mark)
+    };
+    let is_plain = |metres: &f64| (-500.0..9000.0).contains(metres) && !groups(',') && !groups('.');
+    metres.filter(is_plain).map(Some).with_context(|| {
+        format!("the elevation {text:?} is not a plain number of metres; write it without units or thousands separators")
+    })
+}
+
+pub(super) struct Columns {
+    pub(super) names: Vec<String>,
+    count: usize,
+    /// The latitude or northing, and the longitude or easting. One column of WKT is both.
+    pub(super) lat: usize,
+    lon: usize,
+    elevation: Option<usize>,
+    crs: Option<Crs>,
+}
+
+impl Columns {
+    /// `None` if this row is not the header.
+    pub(super) fn find(row: &StringRecord, hints: &Hints) -> Result<Option<Self>> {
+        let simple = row.iter().map(simplify).collect_vec();
+        let among = |known: &[&str]| {
+            simple.iter().positions(|name| known.contains(&name.as_str())).collect_vec()
+        };
+        let shape = among(&SHAPES).into_iter().take(1).collect_vec();
+        let mut kinds = [
+            DEGREES.map(among),
+            [shape.clone(), shape],
+            PERHAPS_DEGREES.map(among),
+            X_AND_Y.map(among),
+        ];
+        if hints.crs.as_ref().is_some_and(|crs| !crs.is_in_degrees()) {
+            kinds.swap(0, 3);
+        }
+        let Some([north, east]) =
+            kinds.into_iter().find(|pair| pair.iter().all(|found| !found.is_empty()))
+        else {
+            return Ok(None);
+        };
+        ensure!(
+            north.len() + east.len() == 2,
+            "the header has two columns of latitude or longitude; keep one of each"
+        );
+        check_units(&row[north[0]])?;
+        check_units(&row[east[0]])?;
+        let names = row.iter().map(String::from).collect_vec();
+        Ok(Some(Self {
+            count: row.len(),
+            lat: north[0],
+            lon: east[0],
+            elevation: elevation_column(&names)?,
+            names,
+            crs: hints.crs.clone(),
+        }))
+    }
+
+    /// The number of digits in each would-be fraction, if the coordinates and the two cells after
+    /// them could be two numbers with unquoted decimal commas, as in `52,10,5,18`.
+    fn split_decimals(&self, row: &StringRecord) -> Option<[usize; 2]> {
+        let cells = row.iter().skip(self.lat.min(self.lon)).take(4).collect_array()?;
+        let [first, first_fraction, second, second_fraction] = cells;
+        let is_whole = |cell: &str| cell.parse::<i16>().is_ok_and(|number| number.abs() <= 360);
+        let digits = |cell: &str| cell.parse::<u64>().ok().map(|_| cell.len());
+        (is_whole(first) && is_whole(second))
+            .then_some([digits(first_fraction)?, digits(second_fraction)?])
+    }
+
+    /// Whether this row may have unquoted decimal commas. A row with a cell for each column is
+    /// taken as it stands if others have decimal points, or if the fractions would be unalike.
+    pub(super) fn is_ambiguous(&self, row: &StringRecord, others_have_points: bool) -> bool {
+        let has_room = row.iter().skip(self.count).all(str::is_empty);
+        self.split_decimals(row).filter(|_| has_room).is_some_and(|[first, second]| {
+            row.len() < self.count || (!others_have_points && first.abs_diff(second) < 2)
+        })
+    }
+
+    pub(super) fn place(&self, row: &StringRecord) -> Result<Point> {
+        let [north, east] = [self.lat, self.lon].map(|column| row.get(column).unwrap_or_default());
+        let crs = self.crs.as_ref().unwrap_or(&Crs::Degrees);
+        let numbers = number(east).zip(number(north)).map(Coord::from);
+        let at = if self.lat == self.lon {
+            // The parser calls itself for each bracket that is open.
+            let shape = Some(north)
+                .filter(|text| text.matches("COLLECTION").count() < 10)
+                .and_then(|text| Wkt(text).to_geo().ok());
+            shape
+                .and_then(|shape| shape.centroid())
+                .with_context(|| {
+                    format!("{north:.40?} is not WKT; write it as in POINT (5.18 52.10)")
+                })?
+                .0
+        } else if !crs.is_in_degrees() {
+            numbers.with_context(|| format!("{east:?} and {north:?} are not plain numbers; write them without thousands separators"))?
+        } else if let Some(far) = numbers.filter(|at| at.x.abs().max(at.y.abs()) > 1000.0) {
+            far
+        } else {
+            let Point { lat, lon } = point(north, east)?;
+            Coord { x: lon, y: lat }
+        };
+        ensure!(
+            crs.is_in_degrees() || at.x.abs().max(at.y.abs()) > 360.0,
+            "{}, {} looks like degrees, and --crs is a projection; leave out --crs",
+            at.x,
+            at.y
+        );
+        crs.place(at)
+    }
+
+    pub(super) fn site(&self, row: &StringRecord, id: String) -> Result<Site> {
+        ensure!(
+            row.iter().skip(self.count).all(str::is_empty),
+            "it has more cells than the header; quote any decimal commas, or separate with semicolons"
+        );
+        let cell = |column: usize| row.get(column).unwrap_or_default();
+        let is_used =
+            |mark: &char| cell(self.lat).contains(*mark) || cell(self.lon).contains(*mark);
+        let marks = [',', '.'].into_iter().filter(is_used).collect_vec();
+        let place = self.place(row)?;
+        Ok(Site {
+            id,
+            place,
+            elevation: self.elevation.map_or(Ok(None), |column| elevation(cell(column), &marks))?,
+        })
+    }
+}
