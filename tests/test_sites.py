@@ -51,9 +51,9 @@ def test_each_site_is_where_pyproj_puts_it(rea6, wide, name, crs):
             [["id", "X", "Y"], *zip(points.id, points.geometry.x, points.geometry.y, strict=True)],
         )
     elif name.endswith(".csv"):
-        (points if name == "xy.csv" else footprints).to_file(rea6.folder / "source.gpkg")
+        (points if name == "xy.csv" else footprints).to_file(rea6.folder / "source.shp")
         form = f"GEOMETRY=AS_{name[:-4].upper()}"
-        tool("ogr2ogr", "-lco", form, path, rea6.folder / "source.gpkg")
+        tool("ogr2ogr", "-lco", form, path, rea6.folder / "source.shp")
     else:
         footprints.to_file(path)
     needs_crs = name.endswith((".csv", ".xlsx")) and crs != 4326

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use crate::{
+    calendar::Hour,
     disk,
     disk::extension,
     using::{
         extract::{
-            Format, Request, extract, extract_regions, read_regions, select_temperature,
+            Format, Pick, Request, extract, extract_regions, read_regions, select_temperature,
             widen_to_years,
         },
         series::Series,
@@ -45,6 +46,9 @@ pub(super) struct Args {
     /// Write each cell once, and list which site lies in which
     #[arg(long, conflicts_with = "regions")]
     by_cell: bool,
+    /// One year for each place: typical (ISO 15927-4), or a real one, as in max:T, min:PRECIP or p10:GHI
+    #[arg(long, value_name = "RULE", conflicts_with_all = ["every", "climatology"])]
+    pick: Option<Pick>,
     #[command(flatten)]
     periods: PeriodArgs,
     /// A file for CSV, Parquet and one EPW; a folder for several EPW and for SEF [default: standard output]
@@ -105,6 +109,18 @@ impl Args {
         if let Some(rule) = &rule {
             rule.adapt(&mut selection)?;
         }
+        if let Some(pick) = self.pick {
+            ensure!(
+                format != Format::Sef,
+                "SEF files hold real series; leave out --pick, or write CSV"
+            );
+            if format != Format::Epw {
+                // A month ends at 00:00 of the next, which the time that was typed leaves out.
+                selection.from = selection.from.map(|from| Hour(from.0 + 1));
+                selection.to = selection.to.map(|to| Hour(to.0 + 1));
+            }
+            pick.adapt(&mut selection);
+        }
         if self.adjust_height {
             ensure!(
                 format != Format::Sef,
@@ -124,6 +140,7 @@ impl Args {
             utc_offset: self.utc_offset,
             variables: variables.as_deref(),
             rule: rule.as_ref(),
+            pick: self.pick,
             zone: self.periods.timezone,
         };
         let series = Series::open(&self.series.files, &selection, &reporter())?;

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::{Reader, split};
 use crate::grid::Window;
 
+#[derive(Clone)]
 pub(crate) enum Cells {
     Window(Window),
     /// Rows and columns, in rising order.

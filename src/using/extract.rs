@@ -2,10 +2,12 @@
 //!
 //! Files are stored by time and wanted by site, so the values pass through a temporary table.
 
+mod chosen;
 mod csv;
 mod epw;
 mod height;
 mod parquet;
+mod pick;
 mod placed;
 mod regions;
 mod sef;
@@ -20,9 +22,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use chosen::Chosen;
 pub(crate) use epw::widen_to_years;
+use epw::{Climate, Years};
 pub(crate) use height::select_temperature;
 use itertools::Itertools;
+pub(crate) use pick::Pick;
 pub(crate) use placed::area_around;
 use placed::{Placed, SITES_SHOWN, as_text, header_text, place, skip_or_refuse, tell_cells};
 pub(crate) use regions::{Regions, read_regions};
@@ -81,6 +86,7 @@ pub(crate) struct Request<'a> {
     /// The variables as they were named, if they were.
     pub(crate) variables: Option<&'a [&'static Variable]>,
     pub(crate) rule: Option<&'a Rule>,
+    pub(crate) pick: Option<Pick>,
     /// In which the stamps are shown, if not in that of the periods.
     pub(crate) zone: Option<Zone>,
 }
@@ -92,7 +98,8 @@ impl Request<'_> {
             "EPW and SEF files need hours, and these files hold periods; give the hourly ones"
         );
         let reduction = Reduction::new(series, weights, self.variables, self.rule)?;
-        let rows = reduction.weights.len() * reduction.timeline.len();
+        let steps = if self.pick.is_some() { chosen::SLOTS } else { reduction.timeline.len() };
+        let rows = reduction.weights.len() * steps;
         ensure!(
             rows <= MAX_ROWS,
             "{rows} rows are over the limit of {MAX_ROWS}; take fewer places or years at a time"
@@ -117,27 +124,80 @@ impl Request<'_> {
         self.output.map(|path| Output::new(path, self.format.kind(), self.inputs)).transpose()
     }
 
+    /// Each place's year, if one is to be picked.
+    fn choose(
+        &self,
+        reduction: &Reduction<'_>,
+        ids: &[String],
+        scratch: &Path,
+    ) -> Result<Option<Vec<Chosen>>> {
+        let Some(pick) = self.pick else { return Ok(None) };
+        let reporter = &reduction.series.reporter;
+        let chosen = pick.choose(reduction.series, &reduction.weights, scratch)?;
+        if ids.len() > SITES_SHOWN {
+            reporter.note("each place has its own choice, which the dates of its rows show");
+        } else {
+            ids.iter().zip(&chosen).for_each(|(id, chosen)| {
+                reporter.note(format_args!("{pick} for {id:?} is {chosen}"));
+            });
+        }
+        Ok(Some(chosen))
+    }
+
+    fn write_epw(
+        &self,
+        reduction: &Reduction<'_>,
+        sites: &[Placed],
+        ids: &[String],
+        scratch: &Path,
+        save: impl Fn(&str, &str) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let series = reduction.series;
+        let each =
+            if self.pick.is_none() { epw::whole_years(series, "an EPW file")? } else { Vec::new() };
+        let year_count = each.len().max(1);
+        ensure!(
+            self.is_folder || (sites.len(), year_count) == (1, 1),
+            "an EPW file holds one site and one year, and there are {} and {year_count}; narrow them with --from and --to, or name a folder, as in --format epw --output epw/",
+            sites.len()
+        );
+        let chosen = self.choose(reduction, ids, scratch)?;
+        let years = match self.pick.zip(chosen.clone()) {
+            Some((pick, chosen)) => Years::Picked(
+                pick,
+                chosen,
+                Climate::of_places(series, &reduction.weights, scratch)?,
+            ),
+            None => Years::Each(each),
+        };
+        epw::write(
+            &Table::read(reduction, chosen.as_deref(), scratch)?,
+            sites,
+            &years,
+            self.utc_offset,
+            save,
+        )
+    }
+
     /// Writes CSV or Parquet.
     fn write_table(
         &self,
         reduction: &Reduction<'_>,
-        labels: Labels,
+        labels: &Labels,
         file: Option<&Output>,
         stream: &mut impl Write,
     ) -> Result<()> {
-        let table = Table::read(
-            reduction,
-            labels,
-            &file.map_or_else(std::env::temp_dir, Output::scratch_folder),
-        )?;
+        let scratch = file.map_or_else(std::env::temp_dir, Output::scratch_folder);
+        let chosen = self.choose(reduction, &labels.ids, &scratch)?;
+        let table = Table::read(reduction, chosen.as_deref(), &scratch)?;
         match file {
-            None => csv::write(&table, stream)
+            None => csv::write(&table, labels, stream)
                 .or_else(disk::unless_reader_left)
                 .context("cannot write to standard output"),
             Some(file) if self.format == Format::Parquet => {
-                file.write_with(|file| parquet::write(&table, file))
+                file.write_with(|file| parquet::write(&table, labels, file))
             }
-            Some(file) => file.write_with(|mut file| csv::write(&table, &mut file)),
+            Some(file) => file.write_with(|mut file| csv::write(&table, labels, &mut file)),
         }
     }
 }
@@ -170,7 +230,7 @@ pub(crate) fn extract_regions(
     }
     let (ids, covers): (Vec<_>, Vec<_>) = inside.into_iter().unzip();
     let reduction = request.reduce(series, Weights::new(covers))?;
-    request.write_table(&reduction, request.labels("region", ids, series), file.as_ref(), stream)
+    request.write_table(&reduction, &request.labels("region", ids, series), file.as_ref(), stream)
 }
 
 pub(crate) fn extract(
@@ -206,30 +266,27 @@ pub(crate) fn extract(
         let is_wanted = request.by_cell || listed.len() > SITES_SHOWN;
         is_wanted.then(|| Output::new(&path, &csv::CELLS, request.inputs)).transpose()
     };
-    let years = if request.format == Format::Epw { epw::whole_years(series)? } else { Vec::new() };
     let Some(output) = request.output.filter(|_| request.is_folder) else {
         let file = request.file()?;
         let beside = request.output.filter(|_| file.as_ref().is_some_and(|file| !file.is_stream()));
         let list =
             beside.map_or(Ok(None), |path| cell_list(path.with_added_extension("cells.txt")))?;
         if let Some(file) = file.as_ref().filter(|_| request.format == Format::Epw) {
-            ensure!(
-                (sites.len(), years.len()) == (1, 1),
-                "an EPW file holds one site and one year, and there are {} and {}; narrow them with --from and --to, or name a folder, as in --format epw --output epw/",
-                sites.len(),
-                years.len()
-            );
-            let table = Table::read(&reduction, labels, &file.scratch_folder())?;
-            epw::write(&table, sites, &years, request.utc_offset, |_, text| file.write(text))?;
+            request.write_epw(
+                &reduction,
+                sites,
+                &labels.ids,
+                &file.scratch_folder(),
+                |_, text| file.write(text),
+            )?;
         } else {
-            request.write_table(&reduction, labels, file.as_ref(), stream)?;
+            request.write_table(&reduction, &labels, file.as_ref(), stream)?;
         }
         return tell_cells(listed, list.as_ref(), &series.reporter);
     };
 
     let draft = Draft::inside(output)?;
     let list = cell_list(output.join("cells.txt"))?;
-    let table = Table::read(&reduction, labels, draft.path())?;
     let save = |name: &str, text: &str| {
         // Two ids that a file system takes for one are an error.
         let file = File::create_new(draft.path().join(name));
@@ -237,8 +294,8 @@ pub(crate) fn extract(
         written.with_context(|| disk::cannot_write(&output.join(name)))
     };
     match request.format {
-        Format::Epw => epw::write(&table, sites, &years, request.utc_offset, save),
-        _ => sef::write(&table, sites, save),
+        Format::Epw => request.write_epw(&reduction, sites, &labels.ids, draft.path(), save),
+        _ => sef::write(&Table::read(&reduction, None, draft.path())?, sites, save),
     }?;
     draft.commit_files(request.format.kind(), request.inputs)?;
     tell_cells(listed, list.as_ref(), &series.reporter)

@@ -8,7 +8,7 @@ mod weights;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use hourly::Hourly;
+pub(crate) use hourly::Hourly;
 use itertools::Itertools;
 pub(crate) use rule::{Period, Rule, Stat};
 use tally::Statistic;
@@ -129,6 +129,11 @@ impl<'a> Reduction<'a> {
         self.quantities.iter().map(|quantity| quantity.variable).collect()
     }
 
+    /// Reads any of the series' own steps.
+    pub(crate) fn hourly<'s>(&'s self, quantity: &'s Quantity) -> Hourly<'s> {
+        Hourly::new(self.series, &self.weights, quantity)
+    }
+
     /// Whether its blocks count their hours.
     pub(crate) fn counts_hours(&self) -> bool {
         self.periods.is_some()
@@ -141,7 +146,7 @@ impl<'a> Reduction<'a> {
         repeat: bool,
         mut visit: impl FnMut(Block) -> Result<()>,
     ) -> Result<()> {
-        let mut hourly = Hourly::new(self.series, &self.weights, quantity);
+        let mut hourly = self.hourly(quantity);
         let block_steps = (BLOCK_VALUES / self.weights.len()).max(1);
         let mut plain = |first, values| visit(Block { first, values, hours: Vec::new() });
         if quantity.variable.is_constant() {

@@ -96,6 +96,8 @@ pub struct Series {
     /// `Some` if the files hold periods, of which `hours` are then the starts.
     pub(crate) spacing: Option<Spacing>,
     bounds: Vec<Span>,
+    /// The hours at which the files record a gap in a selected variable.
+    pub(crate) gaps: std::collections::BTreeSet<Hour>,
     pub(crate) reporter: Reporter,
     /// For each variable, the files and their steps that its hours come from.
     parts: Vec<Vec<(usize, Range<usize>)>>,
@@ -191,7 +193,7 @@ impl Series {
                 .note(format_args!("the files overlap, and each hour is taken once: {repeated}"));
         }
         if !choice.gaps.is_empty() {
-            let gaps = describe_hours(choice.gaps);
+            let gaps = describe_hours(choice.gaps.iter().copied());
             reporter.note(format_args!("the files record gaps, which have no values: {gaps}"));
         }
         let series = Self {
@@ -203,6 +205,7 @@ impl Series {
             hours,
             spacing,
             bounds,
+            gaps: choice.gaps,
             parts: choice.parts,
             reporter: reporter.clone(),
         };

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{
     Placed, Table, as_text,
-    table::{Group, HOURS},
+    table::{Group, HOURS, Labels, Rows},
 };
 
 use crate::{
@@ -53,16 +53,15 @@ fn header(path: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&start).lines().next().unwrap_or_default().into())
 }
 
-pub(super) fn write(table: &Table<'_>, out: &mut impl Write) -> Result<()> {
-    let labels = &table.labels;
+pub(super) fn write(table: &Table<'_>, labels: &Labels, out: &mut impl Write) -> Result<()> {
     writeln!(out, "{},time,{}", labels.key, table.column_names().join(","))?;
     let stamps = table.timeline.stamps.iter().map(|&hour| labels.zone.stamp(hour)).collect_vec();
     let encode = |group: &Group| {
         let mut rows = csv::Writer::from_writer(Vec::new());
         let mut digits = String::new();
-        for (id, columns) in group.by_place(&labels.ids) {
-            let label = as_text(id);
-            for (hour, stamp) in stamps.iter().enumerate() {
+        for Rows { place, steps, columns } in table.rows(group) {
+            let label = as_text(&labels.ids[place]);
+            for (hour, stamp) in steps.into_iter().flat_map(|run| &stamps[run]).enumerate() {
                 rows.write_field(&label)?;
                 rows.write_field(stamp)?;
                 for value in columns.iter().map(|column| column[hour]) {

@@ -1,5 +1,6 @@
 //! EnergyPlus weather files: one for each site and whole year, in local standard time.
 
+mod climate;
 mod ground;
 
 use std::{
@@ -12,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use chrono::{Datelike, NaiveDateTime, Timelike};
 use itertools::Itertools;
 
-use super::{Placed, Table, header_text, table::Group, zone};
+use super::{Pick, Placed, Table, chosen::Chosen, header_text, table::Group, zone};
 use crate::{
     air::{self, Lift},
     calendar::{Hour, describe_hours, parse_period},
@@ -23,6 +24,7 @@ use crate::{
     sun::Sun,
     using::series::{Selection, Series},
 };
+pub(super) use climate::Climate;
 
 pub(super) const KIND: Kind =
     Kind::file("an EPW file", |path| is_marked(path, b"LOCATION,", "with rea6."));
@@ -61,7 +63,7 @@ pub(crate) fn widen_to_years(selection: &mut Selection, reporter: &Reporter) -> 
 }
 
 /// The years of which the series has all twelve months.
-pub(super) fn whole_years(series: &Series) -> Result<Vec<i32>> {
+pub(super) fn whole_years(series: &Series, purpose: &str) -> Result<Vec<i32>> {
     let mut whole = Vec::new();
     for (count, year) in series.hours.iter().map(|hour| hour.month().year()).dedup_with_count() {
         let (first, last) = calendar_year(year)?.into_inner();
@@ -69,14 +71,14 @@ pub(super) fn whole_years(series: &Series) -> Result<Vec<i32>> {
             whole.push(year);
         } else if count > 48 {
             series.reporter.note(format_args!(
-                "{year} gets no EPW file, since only {count} of its hours are there"
+                "{year} is left out, since only {count} of its hours are there"
             ));
         }
     }
     let held = describe_hours(series.hours.iter().copied());
     ensure!(
         !whole.is_empty(),
-        "an EPW file needs a whole year, and the files hold {held}; give all twelve months"
+        "{purpose} needs a whole year, and the files hold {held}; give all twelve months"
     );
     Ok(whole)
 }
@@ -189,13 +191,30 @@ struct Column<'a> {
     values: &'a [f32],
 }
 
+/// Which years get a file.
+pub(super) enum Years {
+    Each(Vec<i32>),
+    /// One for each site.
+    Picked(Pick, Vec<Chosen>, Vec<Climate>),
+}
+
+/// The hour of a row: its stamp, and where the values at its start and its end are.
+struct Step {
+    stamp: Hour,
+    before: usize,
+    at: usize,
+}
+
 /// One site in one year.
 struct Weather<'a> {
     series: &'a Series,
     site: &'a Placed,
     columns: &'a [&'a [f32]],
-    year: i32,
+    steps: Vec<Step>,
     utc_offset: i32,
+    /// Which year it is, in words.
+    title: String,
+    climate: Option<Climate>,
 }
 
 impl Weather<'_> {
@@ -203,18 +222,6 @@ impl Weather<'_> {
         let index = self.series.variables.iter().position(|&variable| variable == wanted);
         let index = index.with_context(|| format!("{wanted} is missing"))?;
         Ok(Column { variable: self.series.variables[index], values: self.columns[index] })
-    }
-
-    /// The place of an hour in the series, or else that of the same hour on the nearest day.
-    fn step(&self, hour: Hour) -> Result<usize> {
-        let find = |shift: i32| self.series.hours.binary_search(&Hour(hour.0 + shift)).ok();
-        [0, 24, -24].into_iter().find_map(find).with_context(|| format!("{hour} is missing"))
-    }
-
-    /// The instants at which the year's local hours start and end.
-    fn instants(&self) -> Result<impl Iterator<Item = Hour>> {
-        let (first, last) = calendar_year(self.year)?.into_inner();
-        Ok((first.0 - self.utc_offset..=last.0 + 1 - self.utc_offset).map(Hour))
     }
 
     fn rows(&self) -> Result<Vec<Row>> {
@@ -233,20 +240,17 @@ impl Weather<'_> {
         let [precipitation, snowfall, snow_depth, albedo, infrared] =
             WELCOME.map(|variable| self.column(variable).ok());
         let cell = self.site.centre.direction();
-        let with_sun = |hour| {
+        let above_the_air = |hour| {
             let sun = Sun::at(hour);
             let height = dot(sun.direction, cell).max(0.0);
-            (
-                hour,
-                [
-                    sun.extraterrestrial * height,
-                    if height > 0.0 { sun.extraterrestrial } else { 0.0 },
-                ],
-            )
+            [sun.extraterrestrial * height, if height > 0.0 { sun.extraterrestrial } else { 0.0 }]
         };
-        let row = |((start, top_before), (end, top)): ((Hour, [f64; 2]), (Hour, [f64; 2]))| {
-            let before = self.step(start)?;
-            let step = self.step(end)?;
+        let mut last_top = None;
+        let row = |&Step { stamp, before, at: step }: &Step| {
+            let start = Hour(stamp.0 - 1);
+            let top = above_the_air(stamp);
+            let known = last_top.replace((stamp, top)).filter(|(hour, _)| *hour == start);
+            let top_before = known.map_or_else(|| above_the_air(start), |(_, top)| top);
             let at_end = |column: Column<'_>| f64::from(column.values[step]);
             let over_hour = |column: Column<'_>| {
                 if column.variable.timing.covers_a_period() {
@@ -256,7 +260,7 @@ impl Weather<'_> {
                 }
             };
             let frozen = snowfall.map_or(0.0, at_end);
-            Ok(Row {
+            Row {
                 infrared: infrared.map_or(f64::NAN, over_hour),
                 // `max` would turn a gap into a dry hour.
                 rain: precipitation
@@ -276,10 +280,9 @@ impl Weather<'_> {
                 wind_direction: at_end(direction),
                 wind_speed: at_end(speed),
                 cloud_tenths: (at_end(cloud) / 10.0).clamp(0.0, 10.0).round_ties_even(),
-            })
+            }
         };
-        let mut rows: Vec<Row> =
-            self.instants()?.map(with_sun).tuple_windows().map(row).collect::<Result<_>>()?;
+        let mut rows: Vec<Row> = self.steps.iter().map(row).collect();
         // The dark has no albedo, and readers would multiply the code for that by the light of dusk.
         let mut last_seen =
             rows.iter().map(|row| row.albedo).find(|albedo| !albedo.is_nan()).unwrap_or(f64::NAN);
@@ -290,9 +293,9 @@ impl Weather<'_> {
         Ok(rows)
     }
 
-    /// Brings the rows to the site's elevation, if it has one. Returns the elevation that they
-    /// then have, and a sentence on it.
-    fn settle_elevation(&self, rows: &mut [Row]) -> Result<(f64, String)> {
+    /// Brings the rows to the site's elevation, if it has one. Returns the cell's elevation, the
+    /// one that they then have, and a sentence on it.
+    fn settle_elevation(&self, rows: &mut [Row]) -> Result<(f64, f64, String)> {
         let implied = || air::standard_height(mean(rows.iter().map(|row| row.pressure))).round();
         let cell = self.site.cell_height.unwrap_or_else(implied);
         let origin = if self.site.cell_height.is_some() {
@@ -304,16 +307,17 @@ impl Weather<'_> {
             !cell.is_nan(),
             "{:?} has no pressure in {}; choose another year",
             self.site.site.id,
-            self.year
+            self.title
         );
         let Some(site) = self.site.site.elevation else {
-            return Ok((cell, format!("Elevation is the cell's (from {origin}).")));
+            return Ok((cell, cell, format!("Elevation is the cell's (from {origin}).")));
         };
         for row in rows {
             row.lift(site - cell);
         }
         let from = decimal(cell, 0);
         Ok((
+            cell,
             site,
             format!(
                 "Temperature and pressure are moved from the cell's {from} m (from {origin}) to the site's elevation at 6.5 K/km and equal relative humidity."
@@ -321,23 +325,30 @@ impl Weather<'_> {
         ))
     }
 
-    fn filled_hours(&self) -> Result<String> {
-        let filled = self.instants()?.filter(|hour| self.series.hours.binary_search(hour).is_err());
-        let filled = describe_hours(filled).replace(',', " and");
-        Ok(if filled.is_empty() {
+    fn filled_hours(&self) -> String {
+        let instants =
+            self.steps.iter().flat_map(|step| [Hour(step.stamp.0 - 1), step.stamp]).dedup();
+        let filled = instants.filter(|hour| self.series.hours.binary_search(hour).is_err());
+        let filled = describe_hours(filled.sorted()).replace(',', " and");
+        if filled.is_empty() {
             "No hours were filled.".into()
         } else {
             format!("Filled from the same hour of the nearest day: {filled}.")
-        })
+        }
     }
 
     fn text(&self) -> Result<String> {
         let mut rows = self.rows()?;
-        let (elevation, about_elevation) = self.settle_elevation(&mut rows)?;
+        let (cell_height, elevation, about_elevation) = self.settle_elevation(&mut rows)?;
         let months = rows.chunk_by(|a, b| a.start.month() == b.start.month());
         let monthly = months.map(|rows| mean(rows.iter().map(|row| row.temperature))).collect_vec();
         let Placed { site, y, x, centre, .. } = self.site;
-        let Self { year, utc_offset, .. } = *self;
+        let Self { title, utc_offset, .. } = self;
+        let climate = self.climate.map(|climate| climate.lifted(elevation - cell_height));
+        let years = <[_; 2]>::from(self.series.span())
+            .map(crate::calendar::Hour::month)
+            .iter()
+            .join(" to ");
         let dataset = self.series.dataset;
         let radiation = if self.column(&catalog::GHI)?.variable.timing.covers_a_period() {
             "the model's mean over the hour"
@@ -352,15 +363,15 @@ impl Weather<'_> {
         let new_year = rows[0].start.date();
         let mut text = [
             format!("LOCATION,{},-,-,{dataset},999999,{},{},{utc_offset}.0,{}", self.site.header_label(), site.place.lat, site.place.lon, decimal(elevation, 1)),
-            "DESIGN CONDITIONS,0".into(),
-            "TYPICAL/EXTREME PERIODS,0".into(),
+            climate.map_or("DESIGN CONDITIONS,0".into(), |climate| climate.design_line(&years)),
+            climate.map_or("TYPICAL/EXTREME PERIODS,0".into(), |climate| climate.weeks_line(&rows)),
             ground::header_line(&monthly),
-            format!("HOLIDAYS/DAYLIGHT SAVINGS,{},0,0,0", if new_year.leap_year() { "Yes" } else { "No" }),
-            format!("COMMENTS 1,Reanalysis of {year} at cell y {y} x {x} ({:.4} {:.4}) from {}. {}", centre.lat, centre.lon, header_text(&self.series.sources().join(" and ")), dataset.attribution().replace(',', "")),
+            format!("HOLIDAYS/DAYLIGHT SAVINGS,{},0,0,0", if rows.len() > 365 * 24 { "Yes" } else { "No" }),
+            format!("COMMENTS 1,Reanalysis of {title} at cell y {y} x {x} ({:.4} {:.4}) from {}. {}", centre.lat, centre.lon, header_text(&self.series.sources().join(" and ")), dataset.attribution().replace(',', "")),
             format!(
                 "COMMENTS 2,Local standard time is UTC{utc_offset:+}. Radiation is {radiation}. \
                  Opaque sky cover is set to total sky cover. Infrared {infrared}; ground temperatures follow \
-                 Kusuda and Achenbach. {about_elevation} {}", self.filled_hours()?
+                 Kusuda and Achenbach. {about_elevation} {}", self.filled_hours()
             ),
             format!("DATA PERIODS,1,1,Data,{}, 1/ 1,12/31\n", new_year.format("%A")),
         ]
@@ -370,27 +381,96 @@ impl Weather<'_> {
     }
 }
 
+/// The local hours of a year. One that the series lacks is the same hour of the nearest day.
+fn steps_of_year(series: &Series, year: i32, utc_offset: i32) -> Result<Vec<Step>> {
+    let place = |hour: i32| {
+        let find = |shift: i32| series.hours.binary_search(&Hour(hour + shift)).ok();
+        [0, 24, -24]
+            .into_iter()
+            .find_map(find)
+            .with_context(|| format!("{} is missing", Hour(hour)))
+    };
+    let (first, last) = calendar_year(year)?.into_inner();
+    let starts = first.0 - utc_offset..=last.0 - utc_offset;
+    starts
+        .map(|start| {
+            Ok(Step { stamp: Hour(start + 1), before: place(start)?, at: place(start + 1)? })
+        })
+        .collect()
+}
+
+fn steps_of_chosen(chosen: Chosen, utc_offset: i32) -> Vec<Step> {
+    let hours = chosen
+        .pieces(utc_offset)
+        .into_iter()
+        .flat_map(|piece| piece.slots.zip(piece.first_stamp.0..));
+    hours.map(|(slot, hour)| Step { stamp: Hour(hour), before: slot - 1, at: slot }).collect()
+}
+
 /// Hands each file's name and text to `save`, from any thread.
 pub(super) fn write(
     table: &Table<'_>,
     sites: &[Placed],
-    years: &[i32],
+    years: &Years,
     utc_offset: Option<i32>,
     save: impl Fn(&str, &str) -> Result<()> + Sync,
 ) -> Result<()> {
-    let write_group = |group: &Group| {
-        let mut offsets = Vec::new();
-        for (site, columns) in group.by_place(sites) {
-            for &year in years {
-                let utc_offset =
-                    utc_offset.unwrap_or_else(|| zone::standard_offset(site.site.place, year));
-                let weather =
-                    Weather { series: table.series, site, columns: &columns, year, utc_offset };
-                save(&format!("{}_{year}.epw", site.file_stem()), &weather.text()?)?;
-                offsets.push(utc_offset);
+    let series = table.series;
+    let write_site = |place: usize, columns: &[&[f32]]| -> Result<Vec<i32>> {
+        let site = &sites[place];
+        let offset_in =
+            |year| utc_offset.unwrap_or_else(|| zone::standard_offset(site.site.place, year));
+        let save = |suffix: String, weather: Weather<'_>| {
+            save(&format!("{}_{suffix}.epw", site.file_stem()), &weather.text()?)
+                .map(|()| weather.utc_offset)
+        };
+        match years {
+            Years::Each(years) => years
+                .iter()
+                .map(|&year| {
+                    let utc_offset = offset_in(year);
+                    let steps = steps_of_year(series, year, utc_offset)?;
+                    save(
+                        year.to_string(),
+                        Weather {
+                            series,
+                            site,
+                            columns,
+                            steps,
+                            utc_offset,
+                            title: year.to_string(),
+                            climate: None,
+                        },
+                    )
+                })
+                .collect(),
+            Years::Picked(pick, chosen, climates) => {
+                let chosen = chosen[place];
+                let utc_offset = offset_in(series.span().1.month().year());
+                let mut blended = columns.iter().map(|slots| slots.to_vec()).collect_vec();
+                for (variable, slots) in table.variables.iter().zip(&mut blended) {
+                    chosen.blend(variable, slots, utc_offset);
+                }
+                let weather = Weather {
+                    series,
+                    site,
+                    columns: &blended.iter().map(Vec::as_slice).collect_vec(),
+                    steps: steps_of_chosen(chosen, utc_offset),
+                    utc_offset,
+                    title: format!("{chosen} (picked as {pick})"),
+                    climate: Some(climates[place]),
+                };
+                Ok(vec![save(pick.to_string().replace(':', "_"), weather)?])
             }
         }
-        Ok(offsets)
+    };
+    let write_group = |group: &Group| {
+        let offsets = group
+            .places
+            .clone()
+            .zip(group.series())
+            .map(|(place, columns)| write_site(place, &columns));
+        offsets.flatten_ok().collect::<Result<Vec<_>>>()
     };
     let mut offsets = BTreeSet::new();
     table.for_each_group(write_group, |used| {

@@ -19,7 +19,7 @@ use parquet::{
 
 use super::{
     Table,
-    table::{Group, HOURS},
+    table::{Group, HOURS, Labels, Rows},
 };
 use crate::{
     calendar::Zone,
@@ -43,10 +43,10 @@ fn zone_for_pandas(zone: Zone) -> String {
     serde_json::json!({ "index_columns": [], "columns": [time] }).to_string()
 }
 
-fn properties(table: &Table<'_>) -> Result<WriterProperties> {
+fn properties(table: &Table<'_>, labels: &Labels) -> Result<WriterProperties> {
     let units: BTreeMap<_, _> =
         table.variables.iter().map(|variable| (variable.name, variable.units)).collect();
-    let zone = Some(table.labels.zone).filter(|&zone| zone != Zone::default());
+    let zone = Some(labels.zone).filter(|&zone| zone != Zone::default());
     let metadata =
         table.series.provenance().into_iter().chain([("units", serde_json::to_string(&units)?)]);
     let metadata = metadata.chain(zone.map(|zone| ("pandas", zone_for_pandas(zone))));
@@ -59,7 +59,7 @@ fn properties(table: &Table<'_>) -> Result<WriterProperties> {
         .set_statistics_truncate_length(None)
         .set_offset_index_disabled(true)
         .set_dictionary_enabled(false)
-        .set_column_dictionary_enabled(table.labels.key.into(), true)
+        .set_column_dictionary_enabled(labels.key.into(), true)
         .set_column_encoding("time".into(), Encoding::DELTA_BINARY_PACKED)
         .build())
 }
@@ -67,6 +67,7 @@ fn properties(table: &Table<'_>) -> Result<WriterProperties> {
 /// Encodes column chunks in memory, so that the pool can do it.
 struct Encoder<'a> {
     table: &'a Table<'a>,
+    ids: &'a [String],
     schema: SchemaDescriptor,
     properties: Arc<WriterProperties>,
     milliseconds: Vec<i64>,
@@ -89,36 +90,42 @@ impl Encoder<'_> {
     }
 
     fn row_group(&self, group: &Group) -> Result<Vec<(Bytes, ColumnCloseResult)>> {
-        let hours = self.milliseconds.len();
+        let places = self.table.rows(group).collect_vec();
+        let runs = || {
+            places.iter().flat_map(|Rows { place, steps, .. }| {
+                steps.iter().map(|run| (*place, &self.milliseconds[run.clone()]))
+            })
+        };
         let sites = self.column::<ByteArrayType>(0, |writer| {
-            self.table.labels.ids[group.places.clone()].iter().try_fold(0, |_, id| {
-                let batch = vec![ByteArray::from(id.as_str()); BATCH_ROWS.min(hours)];
-                self.milliseconds
+            runs().try_fold(0, |_, (place, stamps)| {
+                let batch =
+                    vec![ByteArray::from(self.ids[place].as_str()); BATCH_ROWS.min(stamps.len())];
+                stamps
                     .chunks(BATCH_ROWS)
                     .try_fold(0, |_, rows| writer.write_batch(&batch[..rows.len()], None, None))
             })
         });
         let times = self.column::<Int64Type>(1, |writer| {
-            group
-                .places
-                .clone()
-                .try_fold(0, |_, _| writer.write_batch(&self.milliseconds, None, None))
+            runs().try_fold(0, |_, (_, stamps)| writer.write_batch(stamps, None, None))
         });
         let mut columns = vec![sites?, times?];
-        let (variables, counts) = group.columns.split_at(self.table.variables.len());
-        for values in variables {
+        let variables = self.table.variables.len();
+        for index in 0..variables {
             columns.push(self.column::<FloatType>(columns.len(), |writer| {
-                values.chunks(BATCH_ROWS).try_fold(0, |_, batch| {
-                    // A gap is null, which SQL's means pass over; a NaN would spoil them.
-                    let present =
-                        batch.iter().map(|value| i16::from(!value.is_nan())).collect_vec();
-                    let mut values = batch.to_vec();
-                    values.retain(|value| !value.is_nan());
-                    writer.write_batch(&values, Some(&present), None)
-                })
+                places.iter().flat_map(|rows| rows.columns[index].chunks(BATCH_ROWS)).try_fold(
+                    0,
+                    |_, batch| {
+                        // A gap is null, which SQL's means pass over; a NaN would spoil them.
+                        let present =
+                            batch.iter().map(|value| i16::from(!value.is_nan())).collect_vec();
+                        let mut values = batch.to_vec();
+                        values.retain(|value| !value.is_nan());
+                        writer.write_batch(&values, Some(&present), None)
+                    },
+                )
             })?);
         }
-        for counts in counts {
+        for counts in &group.columns[variables..] {
             let counts = counts.iter().map(|&count| count as i32).collect_vec();
             columns.push(self.column::<Int32Type>(columns.len(), |writer| {
                 writer.write_batch(&counts, None, None)
@@ -128,19 +135,20 @@ impl Encoder<'_> {
     }
 }
 
-pub(super) fn write(table: &Table<'_>, file: File) -> Result<()> {
+pub(super) fn write(table: &Table<'_>, labels: &Labels, file: File) -> Result<()> {
     let variables = table.variables.iter().map(|variable| format!("optional float {variable};"));
     let fields =
         variables.chain(table.counts_hours.then(|| format!("required int32 {HOURS};"))).join(" ");
     let message = format!(
         "message rea6 {{ required binary {} (STRING); required int64 time (TIMESTAMP(MILLIS, true)); {fields} }}",
-        table.labels.key
+        labels.key
     );
     let schema = Arc::new(parse_message_type(&message)?);
     let encoder = Encoder {
         schema: SchemaDescriptor::new(schema.clone()),
         table,
-        properties: Arc::new(properties(table)?),
+        ids: &labels.ids,
+        properties: Arc::new(properties(table, labels)?),
         milliseconds: table.timeline.stamps.iter().map(|hour| hour.unix_seconds() * 1000).collect(),
     };
     let mut writer = SerializedFileWriter::new(file, schema, encoder.properties.clone())?;

@@ -84,7 +84,7 @@ pub(super) fn write(
         <[_; 2]>::from(series.span()).map(|hour| hour.time().format("%Y%m%d")).iter().join("-");
     let source = header_text(&series.sources().join(" and "));
     let write_group = |group: &Group| {
-        for (site, columns) in group.by_place(sites) {
+        for (site, columns) in sites[group.places.clone()].iter().zip(group.series()) {
             for (variable, values) in
                 series.variables.iter().zip(columns).filter(|(variable, _)| !variable.is_constant())
             {

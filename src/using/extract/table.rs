@@ -1,11 +1,12 @@
 //! The places' values, read by time into a temporary file and handed out by place.
 
-use std::{fs::File, io::Write, ops::Range, os::unix::fs::FileExt, path::Path};
+use std::{borrow::Cow, fs::File, io::Write, ops::Range, os::unix::fs::FileExt, path::Path};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::chosen::{self, Chosen, SLOTS};
 use crate::{
     calendar::{Timeline, Zone},
     catalog::{Kind, Variable},
@@ -47,7 +48,9 @@ pub(super) struct Table<'a> {
     pub(super) variables: Vec<&'static Variable>,
     /// Whether the variables are followed by the column [`HOURS`].
     pub(super) counts_hours: bool,
-    pub(super) labels: Labels,
+    places: usize,
+    /// If each place has a year of its own, the columns hold its slots and not the timeline's steps.
+    chosen: Option<&'a [Chosen]>,
     file: File,
     blocks: Vec<Block>,
 }
@@ -59,15 +62,19 @@ pub(super) struct Group {
     pub(super) columns: Vec<Vec<f32>>,
 }
 
+/// A place's rows: runs of the timeline's steps, and their values in each column.
+pub(super) struct Rows<'g> {
+    pub(super) place: usize,
+    pub(super) steps: Vec<Range<usize>>,
+    pub(super) columns: Vec<Cow<'g, [f32]>>,
+}
+
 impl Group {
-    /// Each of its places among `all`, with its series of each column.
-    pub(super) fn by_place<'p, P>(
-        &self,
-        all: &'p [P],
-    ) -> impl Iterator<Item = (&'p P, Vec<&[f32]>)> {
+    /// For each place, its series of each column.
+    pub(super) fn series(&self) -> impl Iterator<Item = Vec<&[f32]>> {
         let steps = self.columns[0].len() / self.places.len();
-        all[self.places.clone()].iter().enumerate().map(move |(index, place)| {
-            (place, self.columns.iter().map(|column| &column[index * steps..][..steps]).collect())
+        (0..self.places.len()).map(move |index| {
+            self.columns.iter().map(|column| &column[index * steps..][..steps]).collect()
         })
     }
 }
@@ -82,7 +89,7 @@ struct Pending {
 impl<'a> Table<'a> {
     pub(super) fn read(
         reduction: &'a Reduction<'a>,
-        labels: Labels,
+        chosen: Option<&'a [Chosen]>,
         scratch: &Path,
     ) -> Result<Self> {
         let failed = || {
@@ -96,12 +103,13 @@ impl<'a> Table<'a> {
             timeline,
             variables: reduction.variables(),
             counts_hours: reduction.counts_hours(),
-            labels,
+            places: reduction.weights.len(),
+            chosen,
             file: created.with_context(failed)?,
             blocks: Vec::new(),
         };
-        let places = table.labels.ids.len();
-        let meter = series.reporter.meter("reading", timeline.len() * quantities.len());
+        let places = table.places;
+        let meter = series.reporter.meter("reading", table.steps() * quantities.len());
         // The dark has no albedo, which says nothing of the other variables' hours.
         let is_counted =
             |variable: &Variable| variable.kind != Kind::Reflectance || quantities.len() == 1;
@@ -109,13 +117,13 @@ impl<'a> Table<'a> {
             let pending = |column| Pending { column, first: 0, maps: Vec::new() };
             let mut values = pending(column);
             let mut hours = pending(quantities.len());
-            reduction.for_each_block(quantity, true, |block| {
-                meter.advance(block.values.len() / places);
-                let is_last = block.first + block.values.len() / places == timeline.len();
-                values.maps.extend(block.values);
+            let mut add = |maps: Vec<f32>, counts: Vec<u32>| {
+                meter.advance(maps.len() / places);
+                values.maps.extend(maps);
                 if is_counted(quantity.variable) {
-                    hours.maps.extend(block.hours.into_iter().map(|count| count as f32));
+                    hours.maps.extend(counts.into_iter().map(|count| count as f32));
                 }
+                let is_last = values.first + values.maps.len() / places == table.steps();
                 if is_last || values.maps.len() >= BLOCK_VALUES {
                     table
                         .append(&mut values)
@@ -123,14 +131,56 @@ impl<'a> Table<'a> {
                         .with_context(failed)?;
                 }
                 Ok(())
-            })?;
+            };
+            match chosen {
+                Some(chosen) => {
+                    chosen::gather(reduction, quantity, chosen, |maps| add(maps, Vec::new()))
+                }
+                None => {
+                    reduction.for_each_block(quantity, true, |block| add(block.values, block.hours))
+                }
+            }?;
         }
         Ok(table)
     }
 
+    fn steps(&self) -> usize {
+        if self.chosen.is_some() { SLOTS } else { self.timeline.len() }
+    }
+
+    /// What CSV and Parquet write of a group. A picked year keeps the stamps that its hours had.
+    pub(super) fn rows<'g>(&'g self, group: &'g Group) -> impl Iterator<Item = Rows<'g>> {
+        group.places.clone().zip(group.series()).map(|(place, columns)| {
+            let Some(chosen) = self.chosen.map(|chosen| chosen[place]) else {
+                let steps = std::iter::once(0..self.steps()).collect();
+                return Rows {
+                    place,
+                    steps,
+                    columns: columns.into_iter().map(Cow::from).collect(),
+                };
+            };
+            let pieces = chosen.pieces(0);
+            let steps = pieces.iter().map(|piece| {
+                let first =
+                    self.timeline.stamps.partition_point(|&stamp| stamp < piece.first_stamp);
+                first..first + piece.slots.len()
+            });
+            let join = |(slots, variable): (&[f32], &&Variable)| {
+                let mut slots = slots.to_vec();
+                chosen.blend(variable, &mut slots, 0);
+                pieces.each_ref().map(|piece| &slots[piece.slots.clone()]).concat().into()
+            };
+            Rows {
+                place,
+                steps: steps.collect(),
+                columns: columns.into_iter().zip(&self.variables).map(join).collect(),
+            }
+        })
+    }
+
     /// Writes the steps that wait, one place's after another's.
     fn append(&mut self, pending: &mut Pending) -> Result<()> {
-        let places = self.labels.ids.len();
+        let places = self.places;
         let steps = pending.maps.len() / places;
         if steps == 0 {
             return Ok(());
@@ -165,7 +215,7 @@ impl<'a> Table<'a> {
     }
 
     fn group(&self, places: Range<usize>) -> Result<Group> {
-        let steps = self.timeline.len();
+        let steps = self.steps();
         let mut columns = vec![vec![f32::NAN; places.len() * steps]; self.column_names().len()];
         for block in &self.blocks {
             let mut values = vec![0f32; places.len() * block.steps.len()];
@@ -194,8 +244,8 @@ impl<'a> Table<'a> {
         encode: impl Fn(&Group) -> Result<T> + Sync,
         mut sink: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let steps = self.timeline.len();
-        let places = self.labels.ids.len();
+        let steps = self.steps();
+        let places = self.places;
         let wanted = (LEAST_GROUP_ROWS / steps).max(places.div_ceil(WANTED_GROUPS));
         let size = wanted.min(MOST_GROUP_ROWS / steps).max(1);
         let groups = split(&(0..places), size);

@@ -15,7 +15,7 @@ use crate::{
 /// One layer of chunks on the full grid.
 const BLOCK_VALUES: usize = 4 << 20;
 
-pub(super) struct Hourly<'a> {
+pub(crate) struct Hourly<'a> {
     weights: &'a Weights,
     stamps: &'a [Hour],
     inputs: Vec<Cursor<'a>>,
@@ -65,7 +65,7 @@ impl<'a> Hourly<'a> {
     }
 
     /// Visits some steps, several at a time. It may read ahead as far as `until`.
-    pub(super) fn for_each_run(
+    pub(crate) fn for_each_run(
         &mut self,
         mut steps: Range<usize>,
         until: usize,

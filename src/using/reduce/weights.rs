@@ -1,6 +1,8 @@
 //! The one reducer over space. A site, a region, a block and a cell of another grid are all
 //! weights over cells.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -70,6 +72,25 @@ impl Weights {
     /// The number of targets.
     pub(crate) fn len(&self) -> usize {
         if self.ends.is_empty() { self.cells.len() } else { self.ends.len() }
+    }
+
+    /// The same without targets that repeat, and the place of each target among those.
+    pub(crate) fn distinct(&self) -> (Self, Vec<usize>) {
+        let mut distinct =
+            Self { cells: self.cells.clone(), ends: Vec::new(), entries: Vec::new() };
+        let mut places = HashMap::new();
+        let place = |target| {
+            let entries = self.of_target(target);
+            let key =
+                entries.iter().map(|entry| (entry.cell, entry.weight.to_bits())).collect_vec();
+            *places.entry(key).or_insert_with(|| {
+                distinct.entries.extend(entries);
+                distinct.ends.push(distinct.entries.len() as u32);
+                distinct.ends.len() - 1
+            })
+        };
+        let places = (0..self.ends.len()).map(place).collect();
+        (distinct, places)
     }
 
     fn of_target(&self, target: usize) -> &[Entry] {

@@ -1,0 +1,137 @@
+//! The year that was picked for a place, and how its hours are gathered and joined.
+//!
+//! Each month has a fixed run of slots, with a day to spare on each side. The spare hours serve
+//! local time, and the blend at a join.
+
+use std::{fmt, ops::Range};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use crate::{
+    calendar::{Hour, Month},
+    catalog::{self, Variable},
+    using::reduce::{Quantity, Reduction},
+};
+
+const SPARE_HOURS: usize = 24;
+const MONTH_SLOTS: usize = 31 * 24 + 2 * SPARE_HOURS;
+pub(super) const SLOTS: usize = 12 * MONTH_SLOTS;
+/// On each side of a join.
+const BLEND_HOURS: usize = 8;
+static BLENDED: [&Variable; 6] =
+    [&catalog::T, &catalog::T_DEW, &catalog::RH, &catalog::QV_2M, &catalog::PS, &catalog::PMSL];
+
+#[derive(Clone, Copy)]
+pub(super) enum Chosen {
+    Real(i32),
+    /// The year of each month.
+    Typical([i32; 12]),
+}
+
+/// A typical year has no 29 February.
+pub(super) fn typical_hours(month: Month) -> usize {
+    if month.number() == 2 { 28 * 24 } else { month.hour_count() }
+}
+
+/// A month of a chosen year.
+pub(super) struct Piece {
+    pub(super) first_stamp: Hour,
+    pub(super) slots: Range<usize>,
+}
+
+impl Chosen {
+    fn month(self, index: usize) -> Month {
+        let year = match self {
+            Self::Real(year) => year,
+            Self::Typical(years) => years[index],
+        };
+        Month::known(year, index as u32 + 1)
+    }
+
+    /// Its months, by a clock that is so many hours ahead of UTC.
+    pub(super) fn pieces(self, utc_offset: i32) -> [Piece; 12] {
+        std::array::from_fn(|index| {
+            let month = self.month(index);
+            let hours = if matches!(self, Self::Real(_)) {
+                month.hour_count()
+            } else {
+                typical_hours(month)
+            };
+            let first =
+                (index * MONTH_SLOTS + SPARE_HOURS).saturating_add_signed(-utc_offset as isize);
+            Piece {
+                first_stamp: Hour(month.first_hour().0 - utc_offset),
+                slots: first..first + hours,
+            }
+        })
+    }
+
+    /// At each join of a typical year, fades the weather that went on into the one that led up.
+    pub(super) fn blend(self, variable: &Variable, slots: &mut [f32], utc_offset: i32) {
+        if matches!(self, Self::Real(_)) || !BLENDED.contains(&variable) {
+            return;
+        }
+        // A simulation runs from December into January too.
+        for (ending, starting) in self.pieces(utc_offset).iter().circular_tuple_windows() {
+            for hour in 0..2 * BLEND_HOURS {
+                let [old, new] =
+                    [ending.slots.end, starting.slots.start].map(|join| join - BLEND_HOURS + hour);
+                let share = (hour + 1) as f32 / (2 * BLEND_HOURS + 1) as f32;
+                let mixed = slots[old] + share * (slots[new] - slots[old]);
+                if !mixed.is_nan() {
+                    (slots[old], slots[new]) = (mixed, mixed);
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Chosen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Real(year) => year.fmt(f),
+            Self::Typical(_) => f.write_str(&(0..12).map(|index| self.month(index)).join(" ")),
+        }
+    }
+}
+
+/// Visits a quantity's slots a month at a time, one slot's places after another's.
+pub(super) fn gather(
+    reduction: &Reduction<'_>,
+    quantity: &Quantity,
+    chosen: &[Chosen],
+    mut visit: impl FnMut(Vec<f32>) -> Result<()>,
+) -> Result<()> {
+    let stamps = &reduction.series.hours;
+    let places = chosen.len();
+    let mut hourly = reduction.hourly(quantity);
+    for index in 0..12 {
+        let mut maps = vec![f32::NAN; MONTH_SLOTS * places];
+        for (month, members) in (0..places).into_group_map_by(|&place| chosen[place].month(index)) {
+            let origin = month.first_hour().0 - SPARE_HOURS as i32;
+            let slots = month.hour_count() + 2 * SPARE_HOURS;
+            let step_at =
+                |slot: usize| stamps.partition_point(|stamp| stamp.0 < origin + slot as i32);
+            let steps = step_at(0)..step_at(slots);
+            let mut unread = stamps[steps.clone()].iter();
+            hourly.for_each_run(steps.clone(), steps.end, |run| {
+                for (map, stamp) in run.chunks(places).zip(&mut unread) {
+                    let slot = &mut maps[(stamp.0 - origin) as usize * places..];
+                    for &place in &members {
+                        slot[place] = map[place];
+                    }
+                }
+            })?;
+            // A spare hour that the files lack is the same hour of the nearest day.
+            for slot in (0..slots).filter(|&slot| step_at(slot) == step_at(slot + 1)) {
+                let nearest = if slot < SPARE_HOURS { slot + 24 } else { slot - 24 };
+                for &place in &members {
+                    maps[slot * places + place] = maps[nearest * places + place];
+                }
+            }
+        }
+        visit(maps)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! One year out of many, for each place: a typical one, or a real one by an annual value.
+
+mod typical;
+
+use std::{fmt, path::Path, str::FromStr};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::{Table, chosen::Chosen, table::Group};
+use crate::{
+    calendar::Every,
+    catalog::{self, Kind, Timing, Variable},
+    using::{
+        reduce::{Reduction, Rule, Stat, Weights},
+        series::{Selection, Series},
+        transform::interpolate,
+    },
+};
+
+/// Each takes about 4 kB while a month is gathered.
+const MAX_PLACES: usize = 100_000;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Pick {
+    Typical,
+    /// The year nearest to a percentile of the variable's annual values.
+    Percentile(&'static Variable, f64),
+}
+
+impl FromStr for Pick {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        const FORMS: &str = "write typical, or as in max:T, min:WS_10M or p10:GHI";
+        let text = text.trim().to_lowercase();
+        if text == "typical" {
+            return Ok(Self::Typical);
+        }
+        let (rank, name) = text.split_once(':').context(FORMS)?;
+        let percent = match rank {
+            "min" => Some(0.0),
+            "max" => Some(100.0),
+            _ => rank.strip_prefix('p').and_then(|digits| digits.parse().ok()),
+        };
+        let variable = Variable::named(name)?;
+        ensure!(
+            !variable.is_constant() && variable.kind != Kind::Bearing,
+            "no year has more {variable} than another; choose another variable"
+        );
+        Ok(Self::Percentile(
+            variable,
+            percent.filter(|percent| (0.0..=100.0).contains(percent)).context(FORMS)?,
+        ))
+    }
+}
+
+impl fmt::Display for Pick {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Typical => f.write_str("typical"),
+            Self::Percentile(variable, 0.0) => write!(f, "min:{variable}"),
+            Self::Percentile(variable, 100.0) => write!(f, "max:{variable}"),
+            Self::Percentile(variable, percent) => write!(f, "p{percent}:{variable}"),
+        }
+    }
+}
+
+/// The year whose value is nearest to a percentile of all, or the earlier of two.
+fn nearest_to_percentile(years: &[(i32, f32)], percent: f64) -> Option<i32> {
+    let sorted =
+        years.iter().map(|&(_, value)| f64::from(value)).sorted_by(f64::total_cmp).collect_vec();
+    let wanted = (!sorted.is_empty()).then(|| interpolate(&sorted, percent / 100.0))?;
+    let distance = |&&(_, value): &&(i32, f32)| (f64::from(value) - wanted).abs();
+    years.iter().min_by(|a, b| distance(a).total_cmp(&distance(b))).map(|&(year, _)| year)
+}
+
+/// Gathers what `of_place` makes of each place's columns.
+pub(super) fn map_places<T: Send>(
+    reduction: &Reduction<'_>,
+    scratch: &Path,
+    of_place: impl Fn(&[&[f32]]) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let table = Table::read(reduction, None, scratch)?;
+    let mut all = Vec::new();
+    let of_group = |group: &Group| {
+        group.series().map(|columns| of_place(&columns)).collect::<Result<Vec<_>>>()
+    };
+    table.for_each_group(of_group, |more| {
+        all.extend(more);
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+impl Pick {
+    /// Makes a selection hold the variables that the choice goes by.
+    pub(crate) fn adapt(self, selection: &mut Selection) {
+        selection.include(&self.inputs());
+    }
+
+    fn inputs(self) -> Vec<&'static Variable> {
+        match self {
+            Self::Typical => typical::VARIABLES.to_vec(),
+            Self::Percentile(variable, _) if variable.as_degree_days().is_some() => {
+                vec![&catalog::T]
+            }
+            Self::Percentile(variable, _) => vec![variable],
+        }
+    }
+
+    /// For each target of the weights.
+    pub(super) fn choose(
+        self,
+        series: &Series,
+        weights: &Weights,
+        scratch: &Path,
+    ) -> Result<Vec<Chosen>> {
+        ensure!(
+            weights.len() <= MAX_PLACES,
+            "--pick takes up to {MAX_PLACES} places; split them, or add --by-cell"
+        );
+        if let Some(absent) = self.inputs().iter().find(|input| !series.variables.contains(input)) {
+            bail!(
+                "--pick {self} needs {absent}, which these files lack; add it to the plan's --variables, and only it is fetched"
+            );
+        }
+        // Sites in one cell share their choice.
+        let (distinct, places) = weights.distinct();
+        let chosen = match self {
+            Self::Typical => typical::choose(series, distinct, scratch)?,
+            Self::Percentile(variable, percent) => {
+                let whole = super::epw::whole_years(series, "--pick")?;
+                ensure!(
+                    whole.len() > 1,
+                    "--pick needs years to choose from, and the files hold only {}; give more",
+                    whole[0]
+                );
+                let rule = Rule::every(
+                    Every::Year,
+                    (variable.timing != Timing::Sum).then_some(Stat::Mean),
+                );
+                let annual = Reduction::new(series, distinct, Some(&[variable]), Some(&rule))?;
+                let years = annual
+                    .timeline
+                    .stamps
+                    .iter()
+                    .map(|start| chrono::Datelike::year(&start.time()))
+                    .collect_vec();
+                map_places(&annual, scratch, |columns| {
+                    let values = years.iter().copied().zip(columns[0].iter().copied());
+                    let candidates = values
+                        .filter(|(year, value)| whole.contains(year) && !value.is_nan())
+                        .collect_vec();
+                    let year = nearest_to_percentile(&candidates, percent);
+                    Ok(Chosen::Real(year.with_context(|| {
+                        format!(
+                            "{variable} has too many gaps in every year; choose by another variable"
+                        )
+                    })?))
+                })?
+            }
+        };
+        Ok(places.into_iter().map(|place| chosen[place]).collect())
+    }
+}
