@@ -14,7 +14,7 @@ from test_slurm import cluster, drain, slurm  # noqa: F401
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These start from finished files.
-READERS = ["sites.md", "verify.md", "tensors.md"]
+READERS = ["sites.md", "verify.md", "tensors.md", "periods.md", "grids.md"]
 
 
 def blocks(page, language):
