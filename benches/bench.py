@@ -282,6 +282,24 @@ def means(bench: Bench) -> None:
     bench.at_most("Peak memory of all these means", max(run.peak_mib for run in runs), 512, "MiB")
 
 
+def typical(bench: Bench) -> None:
+    """24 years of a Dutch window, or of a part of it."""
+    is_full, years = bench.folder.name == "full", "dutch-work/output"
+    if not (bench.folder / years / "COSMO_REA6_2018.nc").exists():
+        flags = "--year 1995-2018 --variables T,GHI,RH,WS_10M"
+        window = "435,349,57,52" if is_full else "458,370,8,9"
+        bench.shell(f"synth dutch --plain {flags} --window {window}")
+        bench.shell(f"rea6 run --work-dir dutch-work {flags} --source dutch; rm -r dutch")
+    box = ((51.3, 53.2), (4.0, 7.0)) if is_full else ((52.0, 52.2), (5.0, 5.4))
+    write_sites(bench, "sites.csv", 5000, *box)
+    command = f"rea6 extract {years}/*.nc --sites sites.csv --pick typical -o t.parquet --timings"
+    ours = bench.time("rea6, 5,000 typical years", command, f"{years}/*", "t.parquet")
+    command = f"{PEER} typical {years} t.parquet.cells.txt t.parquet"
+    peer = bench.time("xarray and pandas, the same", command, f"{years}/*", "t.parquet")
+    bench.at_least("5,000 typical years, against xarray with pandas", peer.wall / ours.wall, 10)
+    bench.at_most("Peak memory of that", ours.peak_mib, 1024, "MiB")
+
+
 def verify(bench: Bench) -> None:
     bench.shell("rea6 task 2 --work-dir main")
     ours = bench.time("rea6 verify", f"rea6 verify {MONTH} --timings", MONTH)
@@ -310,7 +328,7 @@ def export(bench: Bench) -> None:
 
 GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group
-    for group in (convert, grow, merge, archive, extract, means, verify, export)
+    for group in (convert, grow, merge, archive, extract, means, typical, verify, export)
 }
 
 

@@ -88,6 +88,40 @@ def regions(path: str, weights: str, output: str) -> None:
     xr.Dataset(columns, {"time": dataset.time}).to_dataframe().to_parquet(output)
 
 
+def typical(folder: str, cells: str, output: str) -> None:
+    """ISO 15927-4 for all distinct cells at once. It is handed the cells, and blends no joins."""
+    names, sites = ["T", "GHI", "RH", "WS_10M"], pd.read_csv(cells)
+    distinct, place = np.unique(sites[["y", "x"]].to_numpy(), axis=0, return_inverse=True)
+    where = {axis: xr.DataArray(distinct[:, index], dims="cell") for index, axis in enumerate("yx")}
+    months: list[list[xr.Dataset]] = [[] for _ in range(12)]
+    for path in sorted(Path(folder).glob("*.nc")):
+        year = xr.open_dataset(path)[names].reset_coords(drop=True).load().isel(where)
+        starts = year.time.to_index() - pd.Timedelta(hours=1)
+        for number, years in enumerate(months, 1):
+            steps = np.flatnonzero(starts.month == number)[: 672 if number == 2 else None]
+            years.append(year.isel(time=slice(steps[0], steps[-1] + 1)))
+
+    columns: dict[str, list[np.ndarray]] = {name: [] for name in ["time", *names]}
+    for years in months:
+        hours = {name: np.stack([year[name].to_numpy() for year in years]) for name in names}
+        count, _, width = hours["T"].shape
+        ranks = np.zeros((count, width))
+        for name in names[:3]:
+            days = pd.DataFrame(hours[name].reshape(-1, 24, width).mean(1))
+            key = days.index // (len(days) // count)
+            own = days.groupby(key).rank(method="max") / (len(days) // count + 1)
+            distance = (own - days.rank(method="max") / (len(days) + 1)).abs().groupby(key).sum()
+            ranks += distance.rank(method="first").to_numpy()
+        wind = hours["WS_10M"].mean(1)
+        is_finalist = pd.DataFrame(ranks).rank(method="first") <= 3
+        best = np.where(is_finalist, abs(wind - wind.mean(0)), np.inf).argmin(0)[place]
+        columns["time"].append(np.stack([year.time.to_numpy() for year in years])[best])
+        for name in names:
+            columns[name].append(hours[name][best, :, place])
+    table = pd.DataFrame({name: np.hstack(parts).ravel() for name, parts in columns.items()})
+    table.assign(site=sites.site.to_numpy().repeat(8760)).to_parquet(output)
+
+
 def to_zarr(path: str, output: str) -> None:
     from zarr.codecs import BloscCodec
 
@@ -124,6 +158,7 @@ PEERS: dict[str, Callable[..., None]] = {
     "convert": convert,
     "wind": wind,
     "extract": extract,
+    "typical": typical,
     "weigh": weigh,
     "regions": regions,
     "zarr": to_zarr,
