@@ -2,20 +2,18 @@
 
 mod climate;
 mod ground;
+mod row;
 
-use std::{
-    collections::BTreeSet,
-    fmt::{Display, Write},
-    ops::RangeInclusive,
-};
+use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use anyhow::{Context, Result, ensure};
-use chrono::{Datelike, NaiveDateTime, Timelike};
+use chrono::Datelike;
 use itertools::Itertools;
+use row::{Row, decimal};
 
 use super::{Pick, Placed, Table, chosen::Chosen, header_text, table::Group, zone};
 use crate::{
-    air::{self, Lift},
+    air,
     calendar::{Hour, describe_hours, parse_period},
     catalog::{self, Variable},
     disk::{Kind, is_marked},
@@ -81,101 +79,6 @@ pub(super) fn whole_years(series: &Series, purpose: &str) -> Result<Vec<i32>> {
         "{purpose} needs a whole year, and the files hold {held}; give all twelve months"
     );
     Ok(whole)
-}
-
-/// A number with this many decimals, and no sign if it rounds to zero.
-fn decimal(value: f64, decimals: usize) -> impl Display {
-    struct Decimal(f64, usize);
-    impl Display for Decimal {
-        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            write!(f, "{:.*}", self.1, self.0)
-        }
-    }
-    let rounds_to_zero = value.abs() * 10f64.powi(decimals as i32) <= 0.5;
-    Decimal(if rounds_to_zero { 0.0 } else { value }, decimals)
-}
-
-/// The weather of one row: states at the end of its hour, and radiation over the hour.
-struct Row {
-    /// When the hour starts, in local time.
-    start: NaiveDateTime,
-    temperature: f64,
-    dew_point: f64,
-    humidity: f64,
-    pressure: f64,
-    top_horizontal: f64,
-    top_normal: f64,
-    global: f64,
-    direct: f64,
-    diffuse: f64,
-    wind_direction: f64,
-    wind_speed: f64,
-    cloud_tenths: f64,
-    /// The rest are NaN if the files lack them.
-    infrared: f64,
-    rain: f64,
-    snow_metres: f64,
-    albedo: f64,
-}
-
-impl Row {
-    fn lift(&mut self, metres: f64) {
-        let lift = Lift::new(self.temperature, metres);
-        self.temperature = lift.temperature();
-        self.dew_point = lift.dew_point(self.dew_point);
-        self.pressure = lift.pressure(self.pressure);
-        self.infrared = lift.infrared(self.infrared);
-    }
-
-    fn write(&self, text: &mut String) -> std::fmt::Result {
-        let start = self.start;
-        write!(
-            text,
-            "{},{},{},{},60,?",
-            start.year(),
-            start.month(),
-            start.day(),
-            start.hour() + 1
-        )?;
-        let infrared = if self.infrared.is_nan() {
-            air::sky_infrared(self.temperature, self.dew_point, self.cloud_tenths)
-        } else {
-            self.infrared
-        };
-        // Each with its decimals, and the data dictionary's code for a missing value.
-        for (value, decimals, missing) in [
-            (self.temperature, 1, "99.9"),
-            (self.dew_point.clamp(-70.0, 70.0), 1, "99.9"),
-            (self.humidity.clamp(0.0, 110.0), 0, "999"),
-            (self.pressure, 0, "999999"),
-            (self.top_horizontal, 0, "9999"),
-            (self.top_normal, 0, "9999"),
-            (infrared, 0, "9999"),
-            (self.global, 0, "9999"),
-            (self.direct, 0, "9999"),
-            (self.diffuse, 0, "9999"),
-            (f64::NAN, 0, "999999,999999,999999,9999"),
-            (self.wind_direction, 0, "999"),
-            (self.wind_speed, 1, "999"),
-            (self.cloud_tenths, 0, "99"),
-            (self.cloud_tenths, 0, "99"),
-            // From visibility to aerosols.
-            (f64::NAN, 0, "9999,99999,9,999999999,999,0.999"),
-            (100.0 * self.snow_metres, 1, "999"),
-            // Days since the last snowfall.
-            (f64::NAN, 0, "99"),
-            (self.albedo, 3, "999"),
-            (self.rain, 2, "999"),
-            (if self.rain.is_nan() { f64::NAN } else { 1.0 }, 0, "99"),
-        ] {
-            if value.is_nan() {
-                write!(text, ",{missing}")?;
-            } else {
-                write!(text, ",{}", decimal(value, decimals))?;
-            }
-        }
-        text.write_char('\n')
-    }
 }
 
 /// The mean of those values that are there.
