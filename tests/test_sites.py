@@ -85,6 +85,7 @@ def test_other_names_and_spellings(rea6, wide, text):
     "text, flags, words",
     [
         ("adres;postcode\nDam 1;1012", [], '"adres", "postcode"'),
+        ("id,X,Y,Breite,Länge\na,5.18,52.1,52,6", [], "a building's size"),
         ("id,lat,lon\na,52.1,5.18", ["--crs", "28992"], "looks like degrees"),
         ("id,lat,lon\na,52.1,5.18", ["--id-column", "x"], "one of id, lat, lon"),
         ("id alt lat lon n\n1 4 52.1 5.1 7\n2   52.1 5.1 7", [], "lines 2 and 3"),

@@ -142,8 +142,14 @@ impl Columns {
             PERHAPS_DEGREES.map(among),
             X_AND_Y.map(among),
         ];
+        let is_there = kinds.each_ref().map(|pair| pair.iter().all(|found| !found.is_empty()));
         if hints.crs.as_ref().is_some_and(|crs| !crs.is_in_degrees()) {
             kinds.swap(0, 3);
+        } else {
+            ensure!(
+                is_there != [false, false, true, true],
+                "it has X and Y, and columns that could be degrees or a building's size; rename the right two lat and lon, or give --crs"
+            );
         }
         let Some([north, east]) =
             kinds.into_iter().find(|pair| pair.iter().all(|found| !found.is_empty()))
