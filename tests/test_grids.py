@@ -95,6 +95,11 @@ def test_an_export_and_a_converted_file_never_replace_each_other(rea6, wide_arch
     assert "rea6_export" in load(merged).attrs
 
 
+def test_an_export_of_coarse_terrain_can_be_replaced(rea6, years):
+    flags = [years / "months/COSMO_REA6_2018_Feb.nc", "--variables", "HSURF", "--coarsen"]
+    assert [load(export(rea6, *flags, side)).HSURF.shape for side in (2, 4)] == [(4, 4), (2, 2)]
+
+
 def test_a_regular_grid_equals_cdos(rea6, wide, tmp_path):
     path = export(rea6, wide, "--grid", 0.1, "--variables", "T,GHI", "--to", "2018-02-02")
     tool("cdo", "-s", "seltimestep,1/47", wide, tmp_path / "days.nc")

@@ -75,6 +75,7 @@ fn recognise(path: &Path, is_export: bool) -> Result<bool> {
             .describe(record.settings.dataset, variable)
             .into_iter()
             .map(|(name, _)| name)
+            .chain(is_export.then_some("cell_methods"))
             .collect_vec();
         let stored = file.variable(variable.name);
         let names =
