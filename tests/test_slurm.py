@@ -49,7 +49,7 @@ def states(rea6):
     return [month["state"] for month in status(rea6)["months"]]
 
 
-def downloads(requests):
+def count_gets(requests):
     """After a 404, a source's other folders are asked with HEAD."""
     return sum(method == "GET" for method, *_ in requests())
 
@@ -149,7 +149,7 @@ def test_each_task_waits_only_for_its_own_download(rea6, slurm, archive, tmp_pat
         rea6.plan(url, "--variables", "T", "--download-job", "--max-parallel", 1, months="1-3")
         rea6("submit", env=trust)
         drain(slurm)
-        assert states(rea6) == ["failed", "done", "done"] and downloads(requests) == 3
+        assert states(rea6) == ["failed", "done", "done"] and count_gets(requests) == 3
         assert "404" in status(rea6)["months"][0]["reason"]
         shutil.copy(archive / "T_2M/T_2M.2D.201801.grb.bz2", source / "T_2M")
         rea6("submit", env=trust)
@@ -193,6 +193,6 @@ def test_a_failed_download_cancels_no_other_month(rea6, slurm, archive, tmp_path
         wait_until(lambda: time.sleep(1) or slurm(*listing).split().count(downloads) == 1, 180)
         go.touch()
         drain(slurm)
-        assert states(rea6) == ["done"] * 23 + ["failed"] and downloads(requests) == 24
+        assert states(rea6) == ["done"] * 23 + ["failed"] and count_gets(requests) == 24
     assert "404" in status(rea6)["months"][23]["reason"]
     assert rea6.files("output") == ["COSMO_REA6_2017.nc"]
