@@ -124,6 +124,8 @@ def test_winds_are_turned_to_true_north(rea6, years):
     )
     xr.testing.assert_allclose(turned, true, atol=0.005)
     assert "both" in rea6.fails("export", *flags, "U_10M", "-o", "u.nc")
+    most = export(rea6, flags[0], "--variables", "U_10M,V_10M", "--every", "day", "--stat", "max")
+    assert "cannot be turned" in rea6.fails("export", most, "--grid", 0.05, "-o", "u.nc")
 
 
 def test_geotiff_lies_in_the_right_place(rea6, wide):

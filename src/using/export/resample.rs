@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Export;
 use crate::{
-    catalog::{U_10M, U_EAST, V_10M, V_NORTH},
+    catalog::{Timing, U_10M, U_EAST, V_10M, V_NORTH},
     grid::{Area, Axis, Grid, MAX_CELLS, Point, grid_north},
     store::{Axes, Coordinate},
     using::{
@@ -143,11 +143,16 @@ pub(super) fn turn_winds(reduction: &mut Reduction<'_>, grid: &Grid) -> Result<(
             reduction.quantities.remove(index);
             continue;
         }
+        let timing = reduction.quantities[index].variable.timing;
+        ensure!(
+            series.spacing.is_none() || !matches!(timing, Timing::Maximum | Timing::Minimum),
+            "a period's {timing} of {} cannot be turned to true north; give the hourly files",
+            along[0]
+        );
         let held = |wanted| series.variables.iter().copied().find(|&held| held == wanted);
         let inputs = along.map(held).into_iter().collect::<Option<_>>();
         let pole = series.grid.pole.direction();
         let angles = grid.directions().into_iter().map(|cell| grid_north(pole, cell)).collect_vec();
-        let timing = reduction.quantities[index].variable.timing;
         reduction.quantities[index] = Quantity {
             variable: turned.over_periods(timing),
             inputs: inputs.context(
