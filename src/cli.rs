@@ -163,6 +163,9 @@ pub(crate) fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> Resul
     let Cli { command, global } = Cli::from_arg_matches(&matches)?;
     // A process has one pool, so a later command keeps the first one's threads.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(global.resources()?.threads).build_global();
+    if global.timings {
+        timings::turn_on();
+    }
     let flags = matches.subcommand().map_or(&matches, |(_, flags)| flags);
     match command {
         Command::Plan(args) => args.run(&global, flags),

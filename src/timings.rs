@@ -1,9 +1,19 @@
 //! Processor time by stage, for `--timings`.
 
-use std::{cell::Cell, collections::BTreeMap, fmt::Write, sync::Mutex};
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    fmt::Write,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use rustix::time::{ClockId, clock_gettime};
 
+/// Reading a thread's clock is a system call, which is too dear for every chunk of every run.
+static IS_ON: AtomicBool = AtomicBool::new(false);
 static BUSY: Mutex<BTreeMap<(&str, &str), f64>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
@@ -24,8 +34,15 @@ fn seconds(clock: ClockId) -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
+pub(crate) fn turn_on() {
+    IS_ON.store(true, Ordering::Relaxed);
+}
+
 /// Books the processor time of `work` to a stage.
 pub(crate) fn timed<T>(stage: &'static str, runs: Runs, work: impl FnOnce() -> T) -> T {
+    if !IS_ON.load(Ordering::Relaxed) {
+        return work();
+    }
     let unbooked = || seconds(ClockId::ThreadCPUTime) - BOOKED.get();
     let start = unbooked();
     let result = work();
