@@ -9,6 +9,10 @@ use multiversion::multiversion;
 
 use super::{deflate, hdf5};
 
+/// libdeflate takes the last bytes of its input one at a time, and a few bytes can stand for a whole
+/// plane of exponents. This much after the stream keeps it in its fast loop.
+pub(super) const PADDING: usize = 64;
+
 /// The chains of filters that rea6 undoes itself, which it can do on many threads.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Filters {
@@ -95,11 +99,12 @@ pub(crate) enum Chunk {
 }
 
 impl Chunk {
-    pub(super) fn decode(stored: Vec<u8>, values: usize, filters: Filters) -> Result<Self> {
+    pub(super) fn decode(mut stored: Vec<u8>, values: usize, filters: Filters) -> Result<Self> {
         let bytes = if filters == Filters::None {
             ensure!(stored.len() == 4 * values, "it has the wrong size");
             stored
         } else {
+            stored.extend([0; PADDING]);
             let mut inflated = vec![0; 4 * values];
             let len = Decompressor::new().zlib_decompress(&stored, &mut inflated).ok();
             ensure!(len == Some(inflated.len()), "it does not inflate");

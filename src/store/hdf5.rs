@@ -330,7 +330,7 @@ impl Dataset {
             H5Dget_chunk_storage_size(self.0.0, origin.as_ptr(), &raw mut len)
         })?;
         ensure!((1..=most_bytes).contains(&(len as usize)), "it is missing");
-        let mut stored = Vec::<u8>::with_capacity(len as usize);
+        let mut stored = Vec::<u8>::with_capacity(len as usize + super::codec::PADDING);
         // SAFETY: the buffer has room for the size just asked, and HDF5 fills it or fails.
         unsafe {
             let buffer = stored.as_mut_ptr().cast();
