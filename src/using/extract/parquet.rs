@@ -91,22 +91,20 @@ impl Encoder<'_> {
 
     fn row_group(&self, group: &Group) -> Result<Vec<(Bytes, ColumnCloseResult)>> {
         let places = self.table.rows(group).collect_vec();
-        let runs = || {
-            places.iter().flat_map(|Rows { place, steps, .. }| {
-                steps.iter().map(|run| (*place, &self.milliseconds[run.clone()]))
-            })
-        };
         let sites = self.column::<ByteArrayType>(0, |writer| {
-            runs().try_fold(0, |_, (place, stamps)| {
-                let batch =
-                    vec![ByteArray::from(self.ids[place].as_str()); BATCH_ROWS.min(stamps.len())];
-                stamps
-                    .chunks(BATCH_ROWS)
+            places.iter().try_fold(0, |_, Rows { place, columns, .. }| {
+                let rows = &columns[0];
+                let id = ByteArray::from(self.ids[*place].as_str());
+                let batch = vec![id; BATCH_ROWS.min(rows.len())];
+                rows.chunks(BATCH_ROWS)
                     .try_fold(0, |_, rows| writer.write_batch(&batch[..rows.len()], None, None))
             })
         });
         let times = self.column::<Int64Type>(1, |writer| {
-            runs().try_fold(0, |_, (_, stamps)| writer.write_batch(stamps, None, None))
+            let mut runs = places.iter().flat_map(|rows| &rows.steps);
+            runs.try_fold(0, |_, run| {
+                writer.write_batch(&self.milliseconds[run.clone()], None, None)
+            })
         });
         let mut columns = vec![sites?, times?];
         let variables = self.table.variables.len();
@@ -115,6 +113,13 @@ impl Encoder<'_> {
                 places.iter().flat_map(|rows| rows.columns[index].chunks(BATCH_ROWS)).try_fold(
                     0,
                     |_, batch| {
+                        if !batch.iter().fold(false, |has_gap, value| has_gap | value.is_nan()) {
+                            return writer.write_batch(
+                                batch,
+                                Some(&[1; BATCH_ROWS][..batch.len()]),
+                                None,
+                            );
+                        }
                         // A gap is null, which SQL's means pass over; a NaN would spoil them.
                         let present =
                             batch.iter().map(|value| i16::from(!value.is_nan())).collect_vec();
