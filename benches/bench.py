@@ -292,7 +292,7 @@ def typical(bench: Bench) -> None:
         bench.shell(f"rea6 run --work-dir dutch-work {flags} --source dutch; rm -r dutch")
     box = ((51.3, 53.2), (4.0, 7.0)) if is_full else ((52.0, 52.2), (5.0, 5.4))
     write_sites(bench, "sites.csv", 5000, *box)
-    command = f"rea6 extract {years}/*.nc --sites sites.csv --pick typical -o t.parquet --timings"
+    command = f"rea6 extract {years}/*.nc --sites sites.csv --pick typical -o t.parquet"
     ours = bench.time("rea6, 5,000 typical years", command, f"{years}/*", "t.parquet")
     command = f"{PEER} typical {years} t.parquet.cells.txt t.parquet"
     peer = bench.time("xarray and pandas, the same", command, f"{years}/*", "t.parquet")

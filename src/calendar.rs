@@ -131,7 +131,7 @@ impl Month {
         NaiveDate::from_ymd_opt(self.year, self.number, 1).unwrap_or_default()
     }
 
-    fn following(self) -> Self {
+    pub(crate) fn following(self) -> Self {
         Self { year: self.year + i32::from(self.number == 12), number: self.number % 12 + 1 }
     }
 

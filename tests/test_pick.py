@@ -177,3 +177,15 @@ def test_three_programs_read_a_typical_epw(rea6, files):
         > weekly["2017-06":"2017-08-25"].max() - 0.02
     )
     assert len(ladybug.typical_weeks) == 4 and len(ladybug.extreme_cold_weeks) == 1
+
+
+def test_sites_in_one_cell_share_a_year_and_keep_their_own_heights(rea6, files):
+    (rea6.folder / "s.csv").write_text("id,lat,lon,elevation\na,52.1,5.18,0\nb,52.1,5.18,1000\n")
+    flags = ["--sites", "s.csv", "--adjust-height", "--variables", "T,GHI"]
+    every = table(rea6, files, *flags).set_index("site", append=True)
+    picked = table(rea6, files, *flags, "--pick", "typical")
+    low, high = (rows for _, rows in picked.groupby("site"))
+    assert years_in(low) == years_in(high) == typical_years(hours_of(files))
+    assert_allclose(low["T"] - high["T"], 6.5, atol=1e-4)
+    unblended = picked[picked.index.day == 15].set_index("site", append=True)
+    assert_array_equal(unblended[["T", "GHI"]], every.loc[unblended.index, ["T", "GHI"]])

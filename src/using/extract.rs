@@ -22,7 +22,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use chosen::Chosen;
 pub(crate) use epw::widen_to_years;
 use epw::{Climate, Years};
 pub(crate) use height::select_temperature;
@@ -124,29 +123,33 @@ impl Request<'_> {
         self.output.map(|path| Output::new(path, self.format.kind(), self.inputs)).transpose()
     }
 
-    /// Each place's year, if one is to be picked.
-    fn choose(
+    /// The places' values, of the year that is picked for each if one is. Sites in one cell are
+    /// read and stored once.
+    fn table<'r>(
         &self,
-        reduction: &Reduction<'_>,
+        reduction: &'r mut Reduction<'_>,
         ids: &[String],
         scratch: &Path,
-    ) -> Result<Option<Vec<Chosen>>> {
-        let Some(pick) = self.pick else { return Ok(None) };
-        let reporter = &reduction.series.reporter;
-        let chosen = pick.choose(reduction.series, &reduction.weights, scratch)?;
+    ) -> Result<Table<'r>> {
+        let stand_ins = reduction.drop_repeats();
+        let Some(pick) = self.pick else {
+            return Ok(Table::read(reduction, scratch)?.showing(stand_ins));
+        };
+        let table = pick.table(reduction, scratch)?.showing(stand_ins);
+        let reporter = &table.series.reporter;
         if ids.len() > SITES_SHOWN {
             reporter.note("each place has its own choice, which the dates of its rows show");
         } else {
-            ids.iter().zip(&chosen).for_each(|(id, chosen)| {
+            for (id, chosen) in ids.iter().zip((0..).map_while(|place| table.chosen_for(place))) {
                 reporter.note(format_args!("{pick} for {id:?} is {chosen}"));
-            });
+            }
         }
-        Ok(Some(chosen))
+        Ok(table)
     }
 
     fn write_epw(
         &self,
-        reduction: &Reduction<'_>,
+        reduction: &mut Reduction<'_>,
         sites: &[Placed],
         ids: &[String],
         scratch: &Path,
@@ -161,35 +164,25 @@ impl Request<'_> {
             "an EPW file holds one site and one year, and there are {} and {year_count}; narrow them with --from and --to, or name a folder, as in --format epw --output epw/",
             sites.len()
         );
-        let chosen = self.choose(reduction, ids, scratch)?;
-        let years = match self.pick.zip(chosen.clone()) {
-            Some((pick, chosen)) => Years::Picked(
-                pick,
-                chosen,
-                Climate::of_places(series, &reduction.weights, scratch)?,
-            ),
+        let weights = reduction.weights.clone();
+        let table = self.table(reduction, ids, scratch)?;
+        let years = match self.pick {
+            Some(pick) => Years::Picked(pick, Climate::of_places(series, &weights, scratch)?),
             None => Years::Each(each),
         };
-        epw::write(
-            &Table::read(reduction, chosen.as_deref(), scratch)?,
-            sites,
-            &years,
-            self.utc_offset,
-            save,
-        )
+        epw::write(&table, sites, &years, self.utc_offset, save)
     }
 
     /// Writes CSV or Parquet.
     fn write_table(
         &self,
-        reduction: &Reduction<'_>,
+        reduction: &mut Reduction<'_>,
         labels: &Labels,
         file: Option<&Output>,
         stream: &mut impl Write,
     ) -> Result<()> {
         let scratch = file.map_or_else(std::env::temp_dir, Output::scratch_folder);
-        let chosen = self.choose(reduction, &labels.ids, &scratch)?;
-        let table = Table::read(reduction, chosen.as_deref(), &scratch)?;
+        let table = self.table(reduction, &labels.ids, &scratch)?;
         match file {
             None => csv::write(&table, labels, stream)
                 .or_else(disk::unless_reader_left)
@@ -229,8 +222,13 @@ pub(crate) fn extract_regions(
         inside.sort_by(|a, b| a.0.cmp(&b.0));
     }
     let (ids, covers): (Vec<_>, Vec<_>) = inside.into_iter().unzip();
-    let reduction = request.reduce(series, Weights::new(covers))?;
-    request.write_table(&reduction, &request.labels("region", ids, series), file.as_ref(), stream)
+    let mut reduction = request.reduce(series, Weights::new(covers))?;
+    request.write_table(
+        &mut reduction,
+        &request.labels("region", ids, series),
+        file.as_ref(),
+        stream,
+    )
 }
 
 pub(crate) fn extract(
@@ -273,14 +271,14 @@ pub(crate) fn extract(
             beside.map_or(Ok(None), |path| cell_list(path.with_added_extension("cells.txt")))?;
         if let Some(file) = file.as_ref().filter(|_| request.format == Format::Epw) {
             request.write_epw(
-                &reduction,
+                &mut reduction,
                 sites,
                 &labels.ids,
                 &file.scratch_folder(),
                 |_, text| file.write(text),
             )?;
         } else {
-            request.write_table(&reduction, &labels, file.as_ref(), stream)?;
+            request.write_table(&mut reduction, &labels, file.as_ref(), stream)?;
         }
         return tell_cells(listed, list.as_ref(), &series.reporter);
     };
@@ -294,8 +292,8 @@ pub(crate) fn extract(
         written.with_context(|| disk::cannot_write(&output.join(name)))
     };
     match request.format {
-        Format::Epw => request.write_epw(&reduction, sites, &labels.ids, draft.path(), save),
-        _ => sef::write(&Table::read(&reduction, None, draft.path())?, sites, save),
+        Format::Epw => request.write_epw(&mut reduction, sites, &labels.ids, draft.path(), save),
+        _ => sef::write(&request.table(&mut reduction, &labels.ids, draft.path())?, sites, save),
     }?;
     draft.commit_files(request.format.kind(), request.inputs)?;
     tell_cells(listed, list.as_ref(), &series.reporter)

@@ -35,6 +35,15 @@ pub(crate) struct Quantity {
     pub(crate) formula: Option<Formula>,
 }
 
+impl Quantity {
+    /// A variable as the series has it, or degree days from its temperature.
+    pub(crate) fn plain(series: &Series, wanted: &'static Variable) -> Self {
+        let held = series.held(wanted);
+        let inputs = held.or(series.held(&catalog::T)).into_iter().collect();
+        Self { variable: held.unwrap_or(wanted), inputs, formula: None }
+    }
+}
+
 /// Some steps of one quantity: one step's targets after another's.
 #[derive(Default)]
 pub(crate) struct Block {
@@ -80,15 +89,7 @@ impl<'a> Reduction<'a> {
         wanted: Option<&[&'static Variable]>,
         rule: Option<&Rule>,
     ) -> Result<Self> {
-        let held = |wanted: &'static Variable| {
-            series.variables.iter().copied().find(|&held| held == wanted)
-        };
-        let quantity = |&wanted: &&'static Variable| Quantity {
-            variable: held(wanted).unwrap_or(wanted),
-            // Only degree days are not among those selected.
-            inputs: held(wanted).or(held(&catalog::T)).into_iter().collect(),
-            formula: None,
-        };
+        let quantity = |&wanted| Quantity::plain(series, wanted);
         let mut quantities = wanted.unwrap_or(&series.variables).iter().map(quantity).collect_vec();
         let Some(rule) = rule else {
             return Ok(Self {
@@ -123,6 +124,17 @@ impl<'a> Reduction<'a> {
     /// The selected cells and steps as they are.
     pub(crate) fn none(series: &'a Series) -> Result<Self> {
         Self::new(series, Weights::each_of(&series.window), None, None)
+    }
+
+    /// Drops the targets that repeat another, and returns the one that stands for each.
+    pub(crate) fn drop_repeats(&mut self) -> Vec<usize> {
+        // A formula may tell two sites in one cell apart.
+        if self.quantities.iter().any(|quantity| quantity.formula.is_some()) {
+            return (0..self.weights.len()).collect();
+        }
+        let stand_ins;
+        (self.weights, stand_ins) = self.weights.distinct();
+        stand_ins
     }
 
     pub(crate) fn variables(&self) -> Vec<&'static Variable> {

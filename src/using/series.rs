@@ -237,6 +237,11 @@ impl Series {
         &self.variables
     }
 
+    /// A selected variable, with the timing that the files state.
+    pub(crate) fn held(&self, wanted: &Variable) -> Option<&'static Variable> {
+        self.variables.iter().copied().find(|&held| held == wanted)
+    }
+
     /// The selected cells.
     pub fn grid(&self) -> Grid {
         self.grid.cut(&self.window)

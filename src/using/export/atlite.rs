@@ -51,7 +51,7 @@ fn azimuth(sun: &Sun, cell: Direction) -> f64 {
 
 impl Cutout<'_> {
     fn held(&self, wanted: &Variable) -> Option<&'static Variable> {
-        self.series.variables.iter().copied().find(|&held| held == wanted)
+        self.series.held(wanted)
     }
 
     fn add(

@@ -149,7 +149,7 @@ pub(super) fn turn_winds(reduction: &mut Reduction<'_>, grid: &Grid) -> Result<(
             "a period's {timing} of {} cannot be turned to true north; give the hourly files",
             along[0]
         );
-        let held = |wanted| series.variables.iter().copied().find(|&held| held == wanted);
+        let held = |wanted| series.held(wanted);
         let inputs = along.map(held).into_iter().collect::<Option<_>>();
         let pole = series.grid.pole.direction();
         let angles = grid.directions().into_iter().map(|cell| grid_north(pole, cell)).collect_vec();

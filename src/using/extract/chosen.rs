@@ -1,21 +1,19 @@
-//! The year that was picked for a place, and how its hours are gathered and joined.
+//! The year that was picked for a place, and how its months are joined.
 //!
 //! Each month has a fixed run of slots, with a day to spare on each side. The spare hours serve
 //! local time, and the blend at a join.
 
 use std::{fmt, ops::Range};
 
-use anyhow::Result;
 use itertools::Itertools;
 
 use crate::{
     calendar::{Hour, Month},
     catalog::{self, Variable},
-    using::reduce::{Quantity, Reduction},
 };
 
-const SPARE_HOURS: usize = 24;
-const MONTH_SLOTS: usize = 31 * 24 + 2 * SPARE_HOURS;
+pub(super) const SPARE_HOURS: usize = 24;
+pub(super) const MONTH_SLOTS: usize = 31 * 24 + 2 * SPARE_HOURS;
 pub(super) const SLOTS: usize = 12 * MONTH_SLOTS;
 /// On each side of a join.
 const BLEND_HOURS: usize = 8;
@@ -94,44 +92,4 @@ impl fmt::Display for Chosen {
             Self::Typical(_) => f.write_str(&(0..12).map(|index| self.month(index)).join(" ")),
         }
     }
-}
-
-/// Visits a quantity's slots a month at a time, one slot's places after another's.
-pub(super) fn gather(
-    reduction: &Reduction<'_>,
-    quantity: &Quantity,
-    chosen: &[Chosen],
-    mut visit: impl FnMut(Vec<f32>) -> Result<()>,
-) -> Result<()> {
-    let stamps = &reduction.series.hours;
-    let places = chosen.len();
-    let mut hourly = reduction.hourly(quantity);
-    for index in 0..12 {
-        let mut maps = vec![f32::NAN; MONTH_SLOTS * places];
-        for (month, members) in (0..places).into_group_map_by(|&place| chosen[place].month(index)) {
-            let origin = month.first_hour().0 - SPARE_HOURS as i32;
-            let slots = month.hour_count() + 2 * SPARE_HOURS;
-            let step_at =
-                |slot: usize| stamps.partition_point(|stamp| stamp.0 < origin + slot as i32);
-            let steps = step_at(0)..step_at(slots);
-            let mut unread = stamps[steps.clone()].iter();
-            hourly.for_each_run(steps.clone(), steps.end, |run| {
-                for (map, stamp) in run.chunks(places).zip(&mut unread) {
-                    let slot = &mut maps[(stamp.0 - origin) as usize * places..];
-                    for &place in &members {
-                        slot[place] = map[place];
-                    }
-                }
-            })?;
-            // A spare hour that the files lack is the same hour of the nearest day.
-            for slot in (0..slots).filter(|&slot| step_at(slot) == step_at(slot + 1)) {
-                let nearest = if slot < SPARE_HOURS { slot + 24 } else { slot - 24 };
-                for &place in &members {
-                    maps[slot * places + place] = maps[nearest * places + place];
-                }
-            }
-        }
-        visit(maps)?;
-    }
-    Ok(())
 }

@@ -97,8 +97,8 @@ struct Column<'a> {
 /// Which years get a file.
 pub(super) enum Years {
     Each(Vec<i32>),
-    /// One for each site.
-    Picked(Pick, Vec<Chosen>, Vec<Climate>),
+    /// The table's chosen one, with each site's climate.
+    Picked(Pick, Vec<Climate>),
 }
 
 /// The hour of a row: its stamp, and where the values at its start and its end are.
@@ -347,8 +347,8 @@ pub(super) fn write(
                     )
                 })
                 .collect(),
-            Years::Picked(pick, chosen, climates) => {
-                let chosen = chosen[place];
+            Years::Picked(pick, climates) => {
+                let chosen = table.chosen_for(place).context("no year was picked")?;
                 let utc_offset = offset_in(series.span().1.month().year());
                 let mut blended = columns.iter().map(|slots| slots.to_vec()).collect_vec();
                 for (variable, slots) in table.variables.iter().zip(&mut blended) {

@@ -1,5 +1,6 @@
 //! One year out of many, for each place: a typical one, or a real one by an annual value.
 
+mod slots;
 mod typical;
 
 use std::{fmt, path::Path, str::FromStr};
@@ -7,18 +8,24 @@ use std::{fmt, path::Path, str::FromStr};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::{Table, chosen::Chosen, table::Group};
+use slots::Slots;
+
+use super::{
+    Table,
+    chosen::{Chosen, MONTH_SLOTS},
+    table::Group,
+};
 use crate::{
-    calendar::Every,
+    calendar::{Every, Month},
     catalog::{self, Kind, Timing, Variable},
     using::{
-        reduce::{Reduction, Rule, Stat, Weights},
+        reduce::{Quantity, Reduction, Rule, Stat, Weights},
         series::{Selection, Series},
         transform::interpolate,
     },
 };
 
-/// Each takes about 4 kB while a month is gathered.
+/// Each takes about 25 kB while one calendar month of 25 years is weighed.
 const MAX_PLACES: usize = 100_000;
 
 #[derive(Clone, Copy)]
@@ -81,7 +88,7 @@ pub(super) fn map_places<T: Send>(
     scratch: &Path,
     of_place: impl Fn(&[&[f32]]) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let table = Table::read(reduction, None, scratch)?;
+    let table = Table::read(reduction, scratch)?;
     let mut all = Vec::new();
     let of_group = |group: &Group| {
         group.series().map(|columns| of_place(&columns)).collect::<Result<Vec<_>>>()
@@ -109,13 +116,13 @@ impl Pick {
         }
     }
 
-    /// For each target of the weights.
-    pub(super) fn choose(
+    /// Chooses each place's year and gathers its hours, a calendar month at a time.
+    pub(super) fn table<'a>(
         self,
-        series: &Series,
-        weights: &Weights,
+        reduction: &'a Reduction<'a>,
         scratch: &Path,
-    ) -> Result<Vec<Chosen>> {
+    ) -> Result<Table<'a>> {
+        let Reduction { series, weights, quantities, .. } = reduction;
         ensure!(
             weights.len() <= MAX_PLACES,
             "--pick takes up to {MAX_PLACES} places; split them, or add --by-cell"
@@ -125,42 +132,65 @@ impl Pick {
                 "--pick {self} needs {absent}, which these files lack; add it to the plan's --variables, and only it is fetched"
             );
         }
-        // Sites in one cell share their choice.
-        let (distinct, places) = weights.distinct();
-        let chosen = match self {
-            Self::Typical => typical::choose(series, distinct, scratch)?,
+        ensure!(series.spacing.is_none(), "--pick works on hours; give the hourly files");
+        let mut candidates = None;
+        let mut years = vec![[0; 12]; weights.len()];
+        match self {
+            Self::Typical => candidates = Some(typical::whole_months(series)?),
             Self::Percentile(variable, percent) => {
-                let whole = super::epw::whole_years(series, "--pick")?;
-                ensure!(
-                    whole.len() > 1,
-                    "--pick needs years to choose from, and the files hold only {}; give more",
-                    whole[0]
-                );
-                let rule = Rule::every(
-                    Every::Year,
-                    (variable.timing != Timing::Sum).then_some(Stat::Mean),
-                );
-                let annual = Reduction::new(series, distinct, Some(&[variable]), Some(&rule))?;
-                let years = annual
-                    .timeline
-                    .stamps
-                    .iter()
-                    .map(|start| chrono::Datelike::year(&start.time()))
-                    .collect_vec();
-                map_places(&annual, scratch, |columns| {
-                    let values = years.iter().copied().zip(columns[0].iter().copied());
-                    let candidates = values
-                        .filter(|(year, value)| whole.contains(year) && !value.is_nan())
-                        .collect_vec();
-                    let year = nearest_to_percentile(&candidates, percent);
-                    Ok(Chosen::Real(year.with_context(|| {
-                        format!(
-                            "{variable} has too many gaps in every year; choose by another variable"
-                        )
-                    })?))
-                })?
+                let real = real_years(series, weights.clone(), variable, percent, scratch)?;
+                years = real.into_iter().map(|year| [year; 12]).collect();
             }
-        };
-        Ok(places.into_iter().map(|place| chosen[place]).collect())
+        }
+        let mut table = Table::new(reduction, scratch)?;
+        let deciding = typical::VARIABLES.map(|variable| Quantity::plain(series, variable));
+        let mut slots = Slots::new(reduction);
+        let meter = series.reporter.meter("picking", 12);
+        for index in 0..12 {
+            if let Some(candidates) = &candidates {
+                let best = typical::choose(&mut slots, &deciding, &candidates[index])?;
+                years.iter_mut().zip(best).for_each(|(years, month)| years[index] = month.year());
+            }
+            let months = years.iter().map(|years| Month::known(years[index], index as u32 + 1));
+            let months = months.collect_vec();
+            for (column, quantity) in quantities.iter().enumerate() {
+                table.append(column, index * MONTH_SLOTS, &slots.gather(quantity, &months)?)?;
+            }
+            meter.advance(1);
+        }
+        let chosen = years.into_iter().map(|years| match self {
+            Self::Typical => Chosen::Typical(years),
+            Self::Percentile(..) => Chosen::Real(years[0]),
+        });
+        table.chosen = Some(chosen.collect());
+        Ok(table)
     }
+}
+
+/// For each target, the whole year that is nearest to a percentile of a variable's annual values.
+fn real_years(
+    series: &Series,
+    weights: Weights,
+    variable: &'static Variable,
+    percent: f64,
+    scratch: &Path,
+) -> Result<Vec<i32>> {
+    let whole = super::epw::whole_years(series, "--pick")?;
+    ensure!(
+        whole.len() > 1,
+        "--pick needs years to choose from, and the files hold only {}; give more",
+        whole[0]
+    );
+    let rule = Rule::every(Every::Year, (variable.timing != Timing::Sum).then_some(Stat::Mean));
+    let annual = Reduction::new(series, weights, Some(&[variable]), Some(&rule))?;
+    let starts = annual.timeline.stamps.iter();
+    let years = starts.map(|start| chrono::Datelike::year(&start.time())).collect_vec();
+    map_places(&annual, scratch, |columns| {
+        let values = years.iter().copied().zip(columns[0].iter().copied());
+        let candidates =
+            values.filter(|(year, value)| whole.contains(year) && !value.is_nan()).collect_vec();
+        nearest_to_percentile(&candidates, percent).with_context(|| {
+            format!("{variable} has too many gaps in every year; choose by another variable")
+        })
+    })
 }

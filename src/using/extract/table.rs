@@ -1,12 +1,19 @@
 //! The places' values, read by time into a temporary file and handed out by place.
 
-use std::{borrow::Cow, fs::File, io::Write, ops::Range, os::unix::fs::FileExt, path::Path};
+use std::{
+    borrow::Cow,
+    fs::File,
+    io::Write,
+    ops::Range,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::chosen::{self, Chosen, SLOTS};
+use super::chosen::{Chosen, SLOTS};
 use crate::{
     calendar::{Timeline, Zone},
     catalog::{Kind, Variable},
@@ -48,9 +55,13 @@ pub(super) struct Table<'a> {
     pub(super) variables: Vec<&'static Variable>,
     /// Whether the variables are followed by the column [`HOURS`].
     pub(super) counts_hours: bool,
-    places: usize,
-    /// If each place has a year of its own, the columns hold its slots and not the timeline's steps.
-    chosen: Option<&'a [Chosen]>,
+    /// How many places are stored, and which of them stands for each that is shown.
+    stored: usize,
+    stand_ins: Vec<usize>,
+    /// If each stored place has a year of its own, the columns hold its slots and not the
+    /// timeline's steps.
+    pub(super) chosen: Option<Vec<Chosen>>,
+    folder: PathBuf,
     file: File,
     blocks: Vec<Block>,
 }
@@ -79,69 +90,68 @@ impl Group {
     }
 }
 
-/// Steps of one column that wait to be written.
-struct Pending {
-    column: usize,
-    first: usize,
-    maps: Vec<f32>,
+fn cannot_write(folder: &Path) -> String {
+    format!("cannot write a temporary file in {}; check its free space", folder.display())
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn read(
-        reduction: &'a Reduction<'a>,
-        chosen: Option<&'a [Chosen]>,
-        scratch: &Path,
-    ) -> Result<Self> {
-        let failed = || {
-            format!("cannot write a temporary file in {}; check its free space", scratch.display())
-        };
+    /// A table that has no values yet.
+    pub(super) fn new(reduction: &'a Reduction<'a>, scratch: &Path) -> Result<Self> {
         let created =
             std::fs::create_dir_all(scratch).and_then(|()| tempfile::tempfile_in(scratch));
-        let Reduction { series, timeline, quantities, .. } = reduction;
-        let mut table = Self {
-            series,
-            timeline,
+        Ok(Self {
+            series: reduction.series,
+            timeline: &reduction.timeline,
             variables: reduction.variables(),
             counts_hours: reduction.counts_hours(),
-            places: reduction.weights.len(),
-            chosen,
-            file: created.with_context(failed)?,
+            stored: reduction.weights.len(),
+            stand_ins: (0..reduction.weights.len()).collect(),
+            chosen: None,
+            folder: scratch.into(),
+            file: created.with_context(|| cannot_write(scratch))?,
             blocks: Vec::new(),
-        };
-        let places = table.places;
-        let meter = series.reporter.meter("reading", table.steps() * quantities.len());
+        })
+    }
+
+    pub(super) fn read(reduction: &'a Reduction<'a>, scratch: &Path) -> Result<Self> {
+        let mut table = Self::new(reduction, scratch)?;
+        let Reduction { series, timeline, quantities, .. } = reduction;
+        let places = table.stored;
+        let meter = series.reporter.meter("reading", timeline.len() * quantities.len());
         // The dark has no albedo, which says nothing of the other variables' hours.
         let is_counted =
             |variable: &Variable| variable.kind != Kind::Reflectance || quantities.len() == 1;
         for (column, quantity) in quantities.iter().enumerate() {
-            let pending = |column| Pending { column, first: 0, maps: Vec::new() };
-            let mut values = pending(column);
-            let mut hours = pending(quantities.len());
-            let mut add = |maps: Vec<f32>, counts: Vec<u32>| {
-                meter.advance(maps.len() / places);
-                values.maps.extend(maps);
+            let mut first = 0;
+            let mut values = Vec::new();
+            let mut hours = Vec::new();
+            reduction.for_each_block(quantity, true, |block| {
+                meter.advance(block.values.len() / places);
+                values.extend(block.values);
                 if is_counted(quantity.variable) {
-                    hours.maps.extend(counts.into_iter().map(|count| count as f32));
+                    hours.extend(block.hours.into_iter().map(|count| count as f32));
                 }
-                let is_last = values.first + values.maps.len() / places == table.steps();
-                if is_last || values.maps.len() >= BLOCK_VALUES {
-                    table
-                        .append(&mut values)
-                        .and_then(|()| table.append(&mut hours))
-                        .with_context(failed)?;
+                let end = first + values.len() / places;
+                if end == timeline.len() || values.len() >= BLOCK_VALUES {
+                    table.append(column, first, &values)?;
+                    table.append(quantities.len(), first, &hours)?;
+                    first = end;
+                    values.clear();
+                    hours.clear();
                 }
                 Ok(())
-            };
-            match chosen {
-                Some(chosen) => {
-                    chosen::gather(reduction, quantity, chosen, |maps| add(maps, Vec::new()))
-                }
-                None => {
-                    reduction.for_each_block(quantity, true, |block| add(block.values, block.hours))
-                }
-            }?;
+            })?;
         }
         Ok(table)
+    }
+
+    /// Shows these of the stored places, each as often as it is named.
+    pub(super) fn showing(self, stand_ins: Vec<usize>) -> Self {
+        Self { stand_ins, ..self }
+    }
+
+    pub(super) fn chosen_for(&self, place: usize) -> Option<Chosen> {
+        self.chosen.as_ref().map(|chosen| chosen[self.stand_ins[place]])
     }
 
     fn steps(&self) -> usize {
@@ -151,7 +161,7 @@ impl<'a> Table<'a> {
     /// What CSV and Parquet write of a group. A picked year keeps the stamps that its hours had.
     pub(super) fn rows<'g>(&'g self, group: &'g Group) -> impl Iterator<Item = Rows<'g>> {
         group.places.clone().zip(group.series()).map(|(place, columns)| {
-            let Some(chosen) = self.chosen.map(|chosen| chosen[place]) else {
+            let Some(chosen) = self.chosen_for(place) else {
                 let steps = std::iter::once(0..self.steps()).collect();
                 return Rows {
                     place,
@@ -178,30 +188,26 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// Writes the steps that wait, one place's after another's.
-    fn append(&mut self, pending: &mut Pending) -> Result<()> {
-        let places = self.places;
-        let steps = pending.maps.len() / places;
+    /// Stores one step's places after another's, as one place's steps after another's.
+    pub(super) fn append(&mut self, column: usize, first: usize, maps: &[f32]) -> Result<()> {
+        let places = self.stored;
+        let steps = maps.len() / places;
         if steps == 0 {
             return Ok(());
         }
-        let mut turned = vec![0.0; pending.maps.len()];
+        let mut turned = vec![0.0; maps.len()];
         turned.par_chunks_mut(PLACES_A_JOB * steps).enumerate().for_each(|(job, turned)| {
-            for (step, map) in pending.maps.chunks(places).enumerate() {
+            for (step, map) in maps.chunks(places).enumerate() {
                 for (series, &value) in turned.chunks_mut(steps).zip(&map[job * PLACES_A_JOB..]) {
                     series[step] = value;
                 }
             }
         });
         let offset = self.file.metadata()?.len();
-        self.file.write_all(bytemuck::cast_slice(&turned))?;
-        self.blocks.push(Block {
-            column: pending.column,
-            steps: pending.first..pending.first + steps,
-            offset,
-        });
-        pending.first += steps;
-        pending.maps.clear();
+        self.file
+            .write_all(bytemuck::cast_slice(&turned))
+            .with_context(|| cannot_write(&self.folder))?;
+        self.blocks.push(Block { column, steps: first..first + steps, offset });
         Ok(())
     }
 
@@ -214,13 +220,24 @@ impl<'a> Table<'a> {
             .collect_vec()
     }
 
+    /// One place's steps after another's. Neighbours in the file are read together.
+    fn stored_values(&self, block: &Block, places: &[usize]) -> Result<Vec<f32>> {
+        let mut values = vec![0f32; places.len() * block.steps.len()];
+        let mut unfilled: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
+        let place_bytes = 4 * block.steps.len();
+        for run in places.chunk_by(|place, next| place + 1 == *next) {
+            let bytes;
+            (bytes, unfilled) = unfilled.split_at_mut(run.len() * place_bytes);
+            self.file.read_exact_at(bytes, block.offset + (run[0] * place_bytes) as u64)?;
+        }
+        Ok(values)
+    }
+
     fn group(&self, places: Range<usize>) -> Result<Group> {
         let steps = self.steps();
         let mut columns = vec![vec![f32::NAN; places.len() * steps]; self.column_names().len()];
         for block in &self.blocks {
-            let mut values = vec![0f32; places.len() * block.steps.len()];
-            let offset = block.offset + (4 * places.start * block.steps.len()) as u64;
-            self.file.read_exact_at(bytemuck::cast_slice_mut(&mut values), offset)?;
+            let values = self.stored_values(block, &self.stand_ins[places.clone()])?;
             for (series, values) in
                 columns[block.column].chunks_mut(steps).zip(values.chunks(block.steps.len()))
             {
@@ -245,7 +262,7 @@ impl<'a> Table<'a> {
         mut sink: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         let steps = self.steps();
-        let places = self.places;
+        let places = self.stand_ins.len();
         let wanted = (LEAST_GROUP_ROWS / steps).max(places.div_ceil(WANTED_GROUPS));
         let size = wanted.min(MOST_GROUP_ROWS / steps).max(1);
         let groups = split(&(0..places), size);

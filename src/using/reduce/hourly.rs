@@ -20,6 +20,7 @@ pub(crate) struct Hourly<'a> {
     stamps: &'a [Hour],
     inputs: Vec<Cursor<'a>>,
     formula: Option<&'a Formula>,
+    block_values: usize,
     /// The block that was read last, which the next period may start in.
     held: (Range<usize>, Vec<f32>),
 }
@@ -32,13 +33,19 @@ impl<'a> Hourly<'a> {
             stamps: &series.hours,
             inputs,
             formula: quantity.formula.as_ref(),
+            block_values: BLOCK_VALUES,
             held: Default::default(),
         }
     }
 
+    /// For one of many readers that work at once, whose blocks should stay in the cache.
+    pub(crate) fn a_layer_at_a_time(self) -> Self {
+        Self { block_values: 0, ..self }
+    }
+
     /// The steps from `first` on that are worth reading at once.
     pub(super) fn block_from(&mut self, first: usize, until: usize) -> Result<Range<usize>> {
-        let most = BLOCK_VALUES / self.weights.len().max(self.weights.cells.len());
+        let most = self.block_values / self.weights.len().max(self.weights.cells.len());
         let end = self
             .inputs
             .first_mut()
@@ -83,6 +90,9 @@ impl<'a> Hourly<'a> {
             let offset = |step: usize| (step - block.start) * self.weights.len();
             visit(&values[offset(steps.start)..offset(end)]);
             steps.start = end;
+        }
+        if steps.end == until {
+            self.held = Default::default();
         }
         Ok(())
     }

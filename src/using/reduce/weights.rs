@@ -15,7 +15,7 @@ use crate::{
 
 /// Cells are picked one by one if they are less than this share of the window around them.
 const SPARSE_SHARE: usize = 8;
-const TARGETS_A_JOB: usize = 64;
+const ENTRIES_A_JOB: usize = 16_384;
 
 /// One cell's part in a target.
 #[derive(Clone, Copy)]
@@ -25,6 +25,7 @@ struct Entry {
     weight: f32,
 }
 
+#[derive(Clone)]
 pub(crate) struct Weights {
     /// What has to be read.
     pub(super) cells: Cells,
@@ -104,17 +105,27 @@ impl Weights {
             return maps;
         }
         let mean = if variable.kind == Kind::Bearing { mean_bearing } else { mean };
+        let are_single_cells = self.ends.iter().zip(1..).all(|(&end, count)| end == count);
+        let fill = |first: usize, values: &mut [f32], map: &[f32]| {
+            if are_single_cells {
+                for (value, only) in values.iter_mut().zip(&self.entries[first..]) {
+                    *value = map[only.cell as usize];
+                }
+                return;
+            }
+            for (target, value) in (first..).zip(values) {
+                *value = match self.of_target(target) {
+                    [only] => map[only.cell as usize],
+                    entries => mean(entries, map),
+                };
+            }
+        };
+        let targets_a_job = (ENTRIES_A_JOB * self.len() / self.entries.len().max(1)).max(1);
         let mut reduced = vec![0.0; maps.len() / self.cells.len() * self.len()];
         reduced.par_chunks_mut(self.len()).zip(maps.par_chunks(self.cells.len())).for_each(
             |(reduced, map)| {
-                reduced.par_chunks_mut(TARGETS_A_JOB).enumerate().for_each(|(job, values)| {
-                    for (target, value) in (job * TARGETS_A_JOB..).zip(values) {
-                        *value = match self.of_target(target) {
-                            [only] => map[only.cell as usize],
-                            entries => mean(entries, map),
-                        };
-                    }
-                });
+                let jobs = reduced.par_chunks_mut(targets_a_job).enumerate();
+                jobs.for_each(|(job, values)| fill(job * targets_a_job, values, map));
             },
         );
         reduced

@@ -1,17 +1,16 @@
 //! The months of a typical year, by ISO 15927-4.
 
-use std::{ops::Range, path::Path};
-
 use anyhow::{Result, ensure};
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
+use rayon::prelude::*;
 
-use super::{Chosen, map_places};
+use super::slots::Slots;
 use crate::{
-    calendar::{Every, Hour},
-    catalog::{self, Variable},
+    calendar::Month,
+    catalog::{self, Timing, Variable},
     using::{
         extract::chosen::typical_hours,
-        reduce::{Reduction, Rule, Stat, Weights},
+        reduce::{Quantity, Tally},
         series::Series,
     },
 };
@@ -23,59 +22,63 @@ const FINALISTS: usize = 3;
 const LEAST_YEARS: usize = 5;
 const STANDARD_YEARS: usize = 10;
 
-/// A year, and where its days of one calendar month lie among all days.
-type Candidate = (i32, Range<usize>);
+/// One calendar month of one year, at one place.
+struct Candidate<'a> {
+    month: Month,
+    /// The daily means of [`VARIABLES`].
+    daily: [&'a [f32]; 4],
+}
+
+/// A whole number that is ordered as the value is.
+fn in_order(value: f32) -> i64 {
+    let size = i64::from(value.abs().to_bits());
+    if value < 0.0 { -size } else { size }
+}
 
 /// For each candidate, the Finkelstein-Schafer statistic: how far the distribution of its days is
 /// from that of all. It is times both denominators, so that equal statistics are exactly equal.
-fn statistics(candidates: &[&Candidate], daily: &[f32]) -> Vec<usize> {
-    let sorted =
-        |values: Vec<f32>| values.into_iter().sorted_unstable_by(f32::total_cmp).collect_vec();
-    let months =
-        candidates.iter().map(|(_, days)| sorted(daily[days.clone()].to_vec())).collect_vec();
-    let all = sorted(months.concat());
-    let rank = |among: &[f32], value: f32| among.partition_point(|&other| other <= value);
-    let of_month = |own: &Vec<f32>| {
-        own.iter()
-            .map(|&day| {
-                (rank(own, day) * (all.len() + 1)).abs_diff(rank(&all, day) * (own.len() + 1))
-            })
-            .sum()
-    };
-    months.iter().map(of_month).collect()
+fn statistics(candidates: &[Candidate<'_>], variable: usize) -> Vec<usize> {
+    let own_days = candidates[0].daily[variable].len();
+    // Each day's mean above its candidate's index, since whole numbers sort fastest.
+    let mut days: Vec<i64> = Vec::with_capacity(candidates.len() * own_days);
+    for (index, candidate) in (0..).zip(candidates) {
+        days.extend(candidate.daily[variable].iter().map(|&mean| in_order(mean) << 32 | index));
+    }
+    days.sort_unstable();
+    let mut statistics = vec![0; candidates.len()];
+    let mut own_ranks = vec![0; candidates.len()];
+    let mut rank = 0;
+    // Equal days all have the rank of the last of them.
+    for equal in days.chunk_by(|a, b| a >> 32 == b >> 32) {
+        let owners = || equal.iter().map(|&day| day as u32 as usize);
+        rank += equal.len();
+        owners().for_each(|owner| own_ranks[owner] += 1);
+        for owner in owners() {
+            let own = own_ranks[owner] * (days.len() + 1);
+            statistics[owner] += own.abs_diff(rank * (own_days + 1));
+        }
+    }
+    statistics
 }
 
-/// `columns` are the daily means of [`VARIABLES`]. Every tie goes to the earlier year.
-fn best_year(candidates: &[&Candidate], columns: &[&[f32]]) -> i32 {
+/// Every tie goes to the earlier year.
+fn best_month(candidates: &[Candidate<'_>]) -> Month {
     let order = |scores: Vec<usize>| (0..candidates.len()).sorted_by_key(|&index| scores[index]);
     let mut ranks = vec![0; candidates.len()];
-    for daily in &columns[..3] {
-        for (rank, index) in order(statistics(candidates, daily)).enumerate() {
+    for variable in 0..3 {
+        for (rank, index) in order(statistics(candidates, variable)).enumerate() {
             ranks[index] += rank;
         }
     }
-    let mean_wind = |(_, days): &&Candidate| {
-        columns[3][days.clone()].iter().copied().map(f64::from).sum::<f64>() / days.len() as f64
+    let mean_wind = |&Candidate { daily: [.., wind], .. }: &Candidate<'_>| {
+        wind.iter().copied().map(f64::from).sum::<f64>() / wind.len() as f64
     };
     let winds = candidates.iter().map(mean_wind).collect_vec();
     let usual = winds.iter().sum::<f64>() / winds.len() as f64;
     let by_wind = |&a: &usize, &b: &usize| {
         (winds[a] - usual).abs().total_cmp(&(winds[b] - usual).abs()).then(a.cmp(&b))
     };
-    candidates[order(ranks).take(FINALISTS).min_by(by_wind).unwrap_or(0)].0
-}
-
-/// For each calendar month, the years in which the series has all of it, without a recorded gap.
-fn whole_months(series: &Series, days: &[Hour]) -> [Vec<Candidate>; 12] {
-    let mut candidates: [Vec<_>; 12] = Default::default();
-    let present = series.hours.iter().filter(|hour| !series.gaps.contains(hour));
-    for (count, month) in present.map(|hour| hour.month()).dedup_with_count() {
-        let first = days.partition_point(|start| start.0 + 1 < month.first_hour().0);
-        let whole = (count == month.hour_count())
-            .then(|| (month.year(), first..first + typical_hours(month) / 24));
-        candidates[month.number() as usize - 1].extend(whole);
-    }
-    candidates
+    candidates[order(ranks).take(FINALISTS).min_by(by_wind).unwrap_or(0)].month
 }
 
 fn check_count(years: usize) -> Result<()> {
@@ -86,31 +89,55 @@ fn check_count(years: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn choose(series: &Series, weights: Weights, scratch: &Path) -> Result<Vec<Chosen>> {
-    let daily = Reduction::new(
-        series,
-        weights,
-        Some(&VARIABLES),
-        Some(&Rule::every(Every::Day, Some(Stat::Mean))),
-    )?;
-    let months = whole_months(series, &daily.timeline.stamps);
-    let fewest = months.iter().map(Vec::len).min().unwrap_or(0);
+/// For each calendar month, the years in which the series has all of it, without a recorded gap.
+pub(super) fn whole_months(series: &Series) -> Result<[Vec<Month>; 12]> {
+    let mut whole: [Vec<_>; 12] = Default::default();
+    let present = series.hours.iter().filter(|hour| !series.gaps.contains(hour));
+    for (count, month) in present.map(|hour| hour.month()).dedup_with_count() {
+        whole[month.number() as usize - 1].extend((count == month.hour_count()).then_some(month));
+    }
+    let fewest = whole.iter().map(Vec::len).min().unwrap_or(0);
     check_count(fewest)?;
     if fewest < STANDARD_YEARS {
         series.reporter.note(format_args!(
             "the typical year rests on {fewest} years, and ISO 15927-4 asks for {STANDARD_YEARS}"
         ));
     }
-    map_places(&daily, scratch, |columns| {
-        let hours = columns[VARIABLES.len()];
-        let mut years = [0; 12];
-        for (year, candidates) in years.iter_mut().zip(&months) {
-            let is_whole =
-                |(_, days): &&Candidate| hours[days.clone()].iter().all(|&count| count == 24.0);
-            let candidates = candidates.iter().filter(is_whole).collect_vec();
-            check_count(candidates.len())?;
-            *year = best_year(&candidates, columns);
+    Ok(whole)
+}
+
+/// For each place, the most typical of some years' same calendar month. The quantities are those of
+/// [`VARIABLES`].
+pub(super) fn choose<'a>(
+    slots: &mut Slots<'a>,
+    quantities: &'a [Quantity],
+    months: &[Month],
+) -> Result<Vec<Month>> {
+    let places = slots.reduction.weights.len();
+    let days = typical_hours(months[0]) / 24;
+    // One place's days after another's. A day with a gap is NaN.
+    let daily_means = |quantity: &Quantity, hours: &[f32]| {
+        let mut means = vec![0.0; places * days];
+        for (day, maps) in hours.chunks(24 * places).take(days).enumerate() {
+            let mut tally = Tally::new(quantity.variable, Timing::Mean, places);
+            tally.add(maps, 1);
+            for (place, mean) in tally.values(24).enumerate() {
+                means[place * days + day] = mean;
+            }
         }
-        Ok(Chosen::Typical(years))
-    })
+        means
+    };
+    let wanted = iproduct!(months, quantities).map(|(&month, quantity)| (quantity, month));
+    let means = slots.look_at(&wanted.collect_vec(), daily_means)?;
+    let of_place = |place: usize| {
+        let all = months.iter().zip(means.as_chunks::<4>().0).map(|(&month, means)| Candidate {
+            month,
+            daily: means.each_ref().map(|means| &means[place * days..][..days]),
+        });
+        let has_gap = |daily: &&[f32]| daily.iter().any(|mean| mean.is_nan());
+        let candidates = all.filter(|candidate| !candidate.daily.iter().any(has_gap)).collect_vec();
+        check_count(candidates.len())?;
+        Ok(best_month(&candidates))
+    };
+    (0..places).into_par_iter().map(of_place).collect()
 }
