@@ -5,6 +5,7 @@ mod fields;
 mod grib1;
 mod identity;
 mod input;
+mod messages;
 mod netcdf;
 mod peek;
 mod pipeline;

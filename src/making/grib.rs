@@ -7,7 +7,7 @@ mod header;
 
 pub(crate) use codes::{on_abort as on_eccodes_abort, version as eccodes_version};
 pub(crate) use field::Field;
-pub(crate) use frame::{Message, read_message};
+pub(crate) use frame::{Framed, Message, read_message};
 pub(crate) use header::{Header, HeaderReader, TimeRange};
 
 use crate::grid::MAX_CELLS;
@@ -25,8 +25,8 @@ pub(crate) enum Error {
     CutOff,
     #[error("a GRIB message is corrupt: {0}")]
     Corrupt(&'static str),
-    #[error("it holds GRIB edition {0}, where edition 1 is expected")]
-    Edition(u8),
+    #[error("it holds GRIB edition {found}, where edition {expected} is expected")]
+    Edition { found: u8, expected: u8 },
     #[error("it holds over {0} bytes in a row that are not GRIB")]
     Filler(usize),
     #[error("it claims a grid of {columns} x {rows} cells, and the limit is {MAX_CELLS} cells")]

@@ -88,6 +88,11 @@ impl Input {
         self.fault(Defect::Unfit, cause, next_step)
     }
 
+    /// An error for a file whose header shows something else than its name.
+    pub(super) fn is_another_file(&self, faults: impl Display) -> anyhow::Error {
+        self.unfit(faults, "replace it with the archive's own file")
+    }
+
     pub(super) fn has_gaps(&self, missing: &[(Hour, Hour)]) -> anyhow::Error {
         let cause = format_args!("hours are missing: {}", describe_runs(missing));
         self.fault(Defect::Gaps, cause, "plan with --allow-gaps to fill them with NaN")
@@ -121,7 +126,7 @@ impl Input {
                 self.path.display(),
                 grib::ECCODES_ADVICE
             )),
-            grib::Error::Edition(_)
+            grib::Error::Edition { .. }
             | grib::Error::Unsupported(_)
             | grib::Error::GridSize { .. } => {
                 self.fault(Defect::Unfit, error, "check --source, or report the file as a bug")

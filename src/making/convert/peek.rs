@@ -30,7 +30,7 @@ pub(crate) fn peek(
         Encoding::Grib1(codes) => {
             let fields =
                 Grib1Fields::open(input, Expected { dataset, attribute, codes, month }, 2)?;
-            Ok((fields.header(), Some(fields.grid())))
+            Ok((fields.header.clone(), Some(fields.grid())))
         }
         Encoding::NetCdf(names) => Ok((peek_at_netcdf(input, names)?, None)),
     }

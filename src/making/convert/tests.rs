@@ -14,7 +14,7 @@ fn read_values(mut input: &[u8], month: Month) -> Result<Vec<f64>, String> {
     let attribute = Attribute::T_2M;
     let Encoding::Grib1(codes) = attribute.encoding else { unreachable!() };
     let expected = Expected { dataset: &dataset::REA6, attribute, codes, month };
-    let mut headers = HeaderReader::default();
+    let headers = HeaderReader::default();
     let mut values = Vec::new();
     while let Some(message) = read_message(&mut input).map_err(|error| error.to_string())? {
         let header = headers.read(&message).map_err(|error| error.to_string())?;

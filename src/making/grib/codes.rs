@@ -5,6 +5,8 @@
 #![allow(unsafe_code)]
 
 use std::{
+    cell::RefCell,
+    collections::HashMap,
     ffi::{CStr, c_char},
     marker::PhantomData,
     ptr::{NonNull, null_mut},
@@ -14,6 +16,7 @@ use std::{
 use eccodes_sys as sys;
 
 use super::Error;
+use crate::timings::{Runs, timed};
 
 /// Not every build of ecCodes is thread-safe.
 static LOCK: Mutex<()> = Mutex::new(());
@@ -46,6 +49,30 @@ impl<'a> Handle<'a> {
         let status =
             unsafe { sys::codes_get_long(self.raw.as_ptr(), key.as_ptr(), &raw mut value) };
         if status == 0 { Ok(value) } else { Err(Error::Key(key.to_string_lossy().into())) }
+    }
+}
+
+/// Headers that ecCodes has read, by the message that it was shown.
+pub(super) struct Forms<H>(RefCell<HashMap<Vec<u8>, H>>);
+
+impl<H> Default for Forms<H> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<H: Copy> Forms<H> {
+    pub(super) fn header(
+        &self,
+        form: Vec<u8>,
+        read: impl FnOnce(&Handle<'_>) -> Result<H, Error>,
+    ) -> Result<H, Error> {
+        if let Some(header) = self.0.borrow().get(&form) {
+            return Ok(*header);
+        }
+        let header = timed("ecCodes", Runs::Alone, || read(&Handle::new(&form)?))?;
+        self.0.borrow_mut().insert(form, header);
+        Ok(header)
     }
 }
 

@@ -28,9 +28,29 @@ pub(crate) struct Message {
     pub(super) data: Range<usize>,
 }
 
-impl Message {
+/// A whole message of one edition.
+pub(crate) trait Framed: Sized {
+    const EDITION: u8;
+    /// How many bytes say how long it is.
+    const INDICATOR_LEN: usize;
+
+    fn stated_len(indicator: &[u8]) -> Result<usize, Error>;
+
     /// Takes each section's length from the section: they differ from file to file.
-    pub(crate) fn new(bytes: Vec<u8>) -> Result<Self, Error> {
+    fn new(bytes: Vec<u8>) -> Result<Self, Error>;
+
+    fn bytes(&self) -> &[u8];
+}
+
+impl Framed for Message {
+    const EDITION: u8 = 1;
+    const INDICATOR_LEN: usize = INDICATOR_LEN;
+
+    fn stated_len(indicator: &[u8]) -> Result<usize, Error> {
+        Ok(unsigned(&indicator[4..7]))
+    }
+
+    fn new(bytes: Vec<u8>) -> Result<Self, Error> {
         let body = bytes.strip_suffix(END).ok_or(Error::Corrupt("it lacks its end marker"))?;
         let mut start = INDICATOR_LEN;
         let mut section = |least: usize| {
@@ -50,10 +70,12 @@ impl Message {
         Ok(Self { bytes, product, grid, bitmap, data })
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    fn bytes(&self) -> &[u8] {
         &self.bytes
     }
+}
 
+impl Message {
     pub(super) fn section(&self, range: &Range<usize>) -> &[u8] {
         &self.bytes[range.clone()]
     }
@@ -66,20 +88,21 @@ pub(super) fn assemble(sections: &[u8]) -> Vec<u8> {
 }
 
 /// Reads the next message, passing over filler.
-pub(crate) fn read_message(input: &mut impl BufRead) -> Result<Option<Message>, Error> {
+pub(crate) fn read_message<M: Framed>(input: &mut impl BufRead) -> Result<Option<M>, Error> {
     if !skip_to_indicator(input)? {
         return Ok(None);
     }
     let mut bytes = INDICATOR.to_vec();
     read_up_to(input, &mut bytes, INDICATOR_LEN)?;
     match bytes[7] {
-        1 => {}
-        2 => return Err(Error::Edition(2)),
+        edition if edition == M::EDITION => {}
+        found @ (1 | 2) => return Err(Error::Edition { found, expected: M::EDITION }),
         _ => return Err(Error::Corrupt("its edition is unknown")),
     }
-    let len = unsigned(&bytes[4..7]);
+    read_up_to(input, &mut bytes, M::INDICATOR_LEN)?;
+    let len = M::stated_len(&bytes)?;
     read_up_to(input, &mut bytes, len)?;
-    Message::new(bytes).map(Some)
+    M::new(bytes).map(Some)
 }
 
 fn read_up_to(input: &mut impl Read, bytes: &mut Vec<u8>, len: usize) -> Result<(), Error> {

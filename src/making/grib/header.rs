@@ -3,19 +3,16 @@
 //! ecCodes takes 0.3 ms a message and has to be locked, which would cap a 16-core job. So it
 //! reads each distinct form of header once, and only the time stamp is read for every message.
 
-use std::{collections::HashMap, ffi::CStr};
+use std::ffi::CStr;
 
 use chrono::{NaiveDate, NaiveDateTime, TimeDelta};
 
 use super::{
     Error, Message,
-    codes::Handle,
+    codes::{Forms, Handle},
     frame::{self, DATA_HEADER_LEN, HAS_BITMAP, PRODUCT_LEN},
 };
-use crate::{
-    grid::{Axis, Grid, MAX_CELLS, Point, wrap_longitude},
-    timings::{Runs, timed},
-};
+use crate::grid::{Axis, Grid, MAX_CELLS, Point, wrap_longitude};
 
 const ROTATED_LAT_LON: u8 = 10;
 const ROTATED_GRID_LEN: usize = 42;
@@ -43,17 +40,12 @@ pub(crate) struct Header {
 
 /// Reads headers, and remembers the forms that it has seen.
 #[derive(Default)]
-pub(crate) struct HeaderReader(HashMap<Vec<u8>, Header>);
+pub(crate) struct HeaderReader(Forms<Header>);
 
 impl HeaderReader {
-    pub(crate) fn read(&mut self, message: &Message) -> Result<Header, Error> {
+    pub(crate) fn read(&self, message: &Message) -> Result<Header, Error> {
         let (form, rotated) = form_of(message);
-        if let Some(header) = self.0.get(&form) {
-            return Ok(*header);
-        }
-        let header = timed("ecCodes", Runs::Alone, || read_header(&Handle::new(&form)?, rotated))?;
-        self.0.insert(form, header);
-        Ok(header)
+        self.0.header(form, |handle| read_header(handle, rotated))
     }
 }
 

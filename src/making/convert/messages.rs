@@ -1,0 +1,122 @@
+//! A GRIB file's messages by their hours, in whichever order they come.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::BufRead,
+};
+
+use anyhow::Result;
+
+use super::{Input, spill::Spill};
+use crate::{
+    calendar::{Hour, Month},
+    disk::{self, Output},
+    making::grib::{self, Framed},
+    timings::{Runs, timed},
+};
+
+/// Every hour may come this often, on average, before the file counts as endless.
+const MAX_COPIES: usize = 4;
+
+pub(super) struct Messages<M> {
+    pub(super) input: Input,
+    share: usize,
+    bytes: Box<dyn BufRead + Send>,
+    read: usize,
+    most: usize,
+    /// The first message, until it is asked for.
+    first: Option<M>,
+    early: Spill,
+    seen: BTreeSet<Hour>,
+    repeated: BTreeSet<Hour>,
+}
+
+impl<M: Framed> Messages<M> {
+    /// Reads the first message. Up to `share` bzip2 blocks are decoded ahead.
+    pub(super) fn open(mut input: Input, month: Month, share: usize) -> Result<Self> {
+        let mut messages = Self {
+            bytes: input.unpacked(share)?,
+            input,
+            share,
+            read: 0,
+            most: MAX_COPIES * month.hour_count(),
+            first: None,
+            early: Spill::default(),
+            seen: BTreeSet::new(),
+            repeated: BTreeSet::new(),
+        };
+        messages.first = messages.next()?;
+        messages.first().map(drop)?;
+        Ok(messages)
+    }
+
+    /// The first message, before any has been asked for.
+    pub(super) fn first(&self) -> Result<&M> {
+        self.first.as_ref().ok_or_else(|| self.input.damaged("it holds no GRIB message"))
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<M>> {
+        if self.first.is_some() {
+            return Ok(self.first.take());
+        }
+        let read = timed("frame GRIB", Runs::PerInput, || grib::read_message(&mut self.bytes));
+        let message = read.map_err(|error| self.input.unreadable(error))?;
+        self.read += usize::from(message.is_some());
+        if self.read > self.most {
+            let cause = format_args!("it holds over {} messages, too many for a month", self.most);
+            return Err(self.input.damaged(cause));
+        }
+        Ok(message)
+    }
+
+    /// Reads on until `wanted` turns up, or to the end of the file. `place` checks each message and
+    /// gives its hour, or `None` to pass it over.
+    pub(super) fn find(
+        &mut self,
+        wanted: Option<Hour>,
+        beside: &Output,
+        mut place: impl FnMut(&Input, &M) -> Result<Option<Hour>>,
+    ) -> Result<Option<M>> {
+        if let Some(bytes) = wanted.map_or(Ok(None), |hour| self.early.take(hour))? {
+            return Ok(Some(M::new(bytes)?));
+        }
+        while let Some(message) = self.next()? {
+            match place(&self.input, &message)? {
+                None => {}
+                Some(hour) if !self.seen.insert(hour) => drop(self.repeated.insert(hour)),
+                Some(hour) if Some(hour) == wanted => return Ok(Some(message)),
+                Some(hour) => self.early.put(hour, message.bytes(), beside)?,
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn has_seen(&self, hour: Hour) -> bool {
+        self.seen.contains(&hour)
+    }
+
+    /// Counts the hours that came twice, and refuses those whose values differ.
+    ///
+    /// It reads the file again, which spares every ordinary file the cost of remembering its values.
+    pub(super) fn compare_repeats(
+        &mut self,
+        place: impl Fn(&Input, &M) -> Result<Option<Hour>>,
+        values_of: impl Fn(&Input, M) -> Result<Vec<f64>>,
+    ) -> Result<usize> {
+        if self.repeated.is_empty() {
+            return Ok(0);
+        }
+        self.bytes = self.input.unpacked(self.share)?;
+        self.read = 0;
+        let mut digests = BTreeMap::new();
+        while let Some(message) = self.next()? {
+            let hour = place(&self.input, &message)?;
+            let Some(hour) = hour.filter(|hour| self.repeated.contains(hour)) else { continue };
+            let digest = disk::tag(bytemuck::cast_slice(&values_of(&self.input, message)?));
+            if *digests.entry(hour).or_insert(digest.clone()) != digest {
+                return Err(self.input.holds_twice(hour));
+            }
+        }
+        Ok(self.repeated.len())
+    }
+}
