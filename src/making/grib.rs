@@ -1,6 +1,8 @@
-//! GRIB edition 1: messages, what they hold, and their values.
+//! GRIB: messages, what they hold, and their values. Edition 2 has a module of its own.
 
+mod aec;
 mod codes;
+pub(crate) mod edition2;
 mod field;
 mod frame;
 mod header;

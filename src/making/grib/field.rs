@@ -10,7 +10,7 @@ use super::{
 };
 use crate::grid::{Grid, Window};
 
-const MAX_BITS: usize = 32;
+pub(super) const MAX_BITS: usize = 32;
 /// Spherical harmonics, complex packing, or further flags.
 const NOT_SIMPLE: u8 = 0b1101_0000;
 /// Room for any real padding. It keeps a small grid from carrying megabytes.
@@ -18,27 +18,45 @@ const MAX_SLACK_BYTES: usize = 16 << 10;
 
 /// The terms of `(code * binary + reference) * decimal`, in the order that ecCodes uses.
 #[derive(Clone, Copy)]
-struct Scale {
+pub(super) struct Scale {
     reference: f64,
     binary: f64,
     decimal: f64,
 }
 
+/// Two octets of sign and magnitude.
+pub(super) fn signed(octets: &[u8]) -> i32 {
+    let magnitude = (unsigned(octets) & 0x7fff) as i32;
+    if octets[0] & 0x80 == 0 { magnitude } else { -magnitude }
+}
+
+/// One of a row of codes of so many bits.
+pub(super) fn code_at(codes: &[u8], bits: usize, index: usize) -> usize {
+    let (start, end) = (index * bits, (index + 1) * bits);
+    let octets = unsigned(&codes[start / 8..end.div_ceil(8)]);
+    (octets >> (end.next_multiple_of(8) - end)) & ((1 << bits) - 1)
+}
+
 impl Scale {
-    fn of(message: &Message) -> Self {
-        let signed = |octets: &[u8]| {
-            let magnitude = (unsigned(octets) & 0x7fff) as i32;
-            if octets[0] & 0x80 == 0 { magnitude } else { -magnitude }
-        };
-        let data = message.section(&message.data);
-        let digits = signed(&message.section(&message.product)[26..28]);
+    pub(super) fn new(reference: f64, binary_exponent: i32, digits: i32) -> Self {
         // Step by step, to round as ecCodes does.
         let decimal =
             (0..digits.abs()).fold(1.0, |d, _| if digits > 0 { d / 10.0 } else { d * 10.0 });
-        Self { reference: ibm_float(&data[6..10]), binary: 2f64.powi(signed(&data[4..6])), decimal }
+        Self { reference, binary: 2f64.powi(binary_exponent), decimal }
     }
 
-    fn value(self, code: f64) -> f64 {
+    fn of(message: &Message) -> Self {
+        let data = message.section(&message.data);
+        let digits = signed(&message.section(&message.product)[26..28]);
+        Self::new(ibm_float(&data[6..10]), signed(&data[4..6]), digits)
+    }
+
+    /// Whether every code of so many bits has a value that float32 can hold.
+    pub(super) fn is_finite_at(self, bits: usize) -> bool {
+        [0.0, 2f64.powi(bits as i32)].iter().all(|&code| (self.value(code) as f32).is_finite())
+    }
+
+    pub(super) fn value(self, code: f64) -> f64 {
         (code * self.binary + self.reference) * self.decimal
     }
 }
@@ -140,7 +158,7 @@ struct Packing<'a> {
     bitmap: Option<&'a [u8]>,
 }
 
-fn bit(bitmap: &[u8], index: usize) -> bool {
+pub(super) fn bit(bitmap: &[u8], index: usize) -> bool {
     bitmap[index / 8] & (0x80 >> (index % 8)) != 0
 }
 
@@ -152,7 +170,7 @@ impl<'a> Packing<'a> {
         if header[3] & NOT_SIMPLE != 0 {
             return Err(Error::Unsupported("a packing other than simple packing"));
         }
-        if bits > MAX_BITS || !(scale.value(2f64.powi(bits as i32)) as f32).is_finite() {
+        if bits > MAX_BITS || !scale.is_finite_at(bits) {
             return Err(Error::Corrupt("its scale or bit width is impossible"));
         }
         let bitmap =
@@ -175,10 +193,7 @@ impl<'a> Packing<'a> {
         if self.bits == 0 {
             return self.scale.reference;
         }
-        let (start, end) = (index * self.bits, (index + 1) * self.bits);
-        let octets = unsigned(&self.codes[start / 8..end.div_ceil(8)]);
-        let code = (octets >> (end.next_multiple_of(8) - end)) & ((1 << self.bits) - 1);
-        self.scale.value(code as f64)
+        self.scale.value(code_at(self.codes, self.bits, index) as f64)
     }
 
     fn unpack(&self, grid: &Grid, scan: Scan, window: &Window) -> Vec<f64> {

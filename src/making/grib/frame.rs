@@ -8,7 +8,7 @@ use std::{
 use super::{Error, unsigned};
 
 const INDICATOR: &[u8; 4] = b"GRIB";
-const END: &[u8; 4] = b"7777";
+pub(super) const END: &[u8; 4] = b"7777";
 const INDICATOR_LEN: usize = 8;
 pub(super) const PRODUCT_LEN: usize = 28;
 pub(super) const DATA_HEADER_LEN: usize = 11;

@@ -118,6 +118,22 @@ fn read_grid(handle: &Handle<'_>, scan: Scan) -> Result<Grid, Error> {
     })
 }
 
+/// From code table 4. `None` for a unit that has no fixed length.
+pub(super) fn time_unit(code: u8) -> Option<TimeDelta> {
+    let minutes = match code {
+        0 => 1,
+        1 => 60,
+        2 => 24 * 60,
+        10 => 3 * 60,
+        11 => 6 * 60,
+        12 => 12 * 60,
+        13 => 15,
+        14 => 30,
+        _ => return None,
+    };
+    Some(TimeDelta::minutes(minutes))
+}
+
 /// When a message is for, as its octets have it. ecCodes 2.28 fails on DWD's indicator 13.
 #[derive(Clone, Copy)]
 pub(crate) struct TimeRange {
@@ -126,7 +142,7 @@ pub(crate) struct TimeRange {
     pub(crate) indicator: u8,
     pub(crate) p1: u16,
     pub(crate) p2: u8,
-    /// Of P1 and P2. `None` for a unit that has no fixed length.
+    /// Of P1 and P2.
     unit: Option<TimeDelta>,
 }
 
@@ -150,19 +166,8 @@ impl Message {
         } else {
             (octet(19).into(), octet(20))
         };
-        let unit_minutes = match octet(18) {
-            0 => Some(1),
-            1 => Some(60),
-            2 => Some(24 * 60),
-            10 => Some(3 * 60),
-            11 => Some(6 * 60),
-            12 => Some(12 * 60),
-            13 => Some(15),
-            14 => Some(30),
-            _ => None,
-        };
         let reference = day.and_then(|day| day.and_hms_opt(octet(16).into(), octet(17).into(), 0));
-        TimeRange { reference, indicator, p1, p2, unit: unit_minutes.map(TimeDelta::minutes) }
+        TimeRange { reference, indicator, p1, p2, unit: time_unit(octet(18)) }
     }
 
     /// Whether all of its values are zero or missing.

@@ -1,0 +1,84 @@
+//! The one call into libaec, which undoes CCSDS packing for ecCodes too.
+//!
+//! It has no shared state, so every core can decode at once. ecCodes would have to be locked.
+#![allow(unsafe_code)]
+
+use std::{
+    ffi::{c_int, c_uint, c_void},
+    ptr::null_mut,
+};
+
+use super::Error;
+
+const SIGNED: u8 = 1;
+/// These two say only how decoded samples are laid out.
+const THREE_BYTES: u8 = 2;
+const BIG_ENDIAN: u8 = 4;
+const BLOCK_SIZES: [u8; 4] = [8, 16, 32, 64];
+const MAX_INTERVAL: u16 = 4096;
+
+/// `struct aec_stream`, which has not changed since libaec 1.0.
+#[repr(C)]
+struct Stream {
+    next_in: *const u8,
+    avail_in: usize,
+    total_in: usize,
+    next_out: *mut u8,
+    avail_out: usize,
+    total_out: usize,
+    bits_per_sample: c_uint,
+    block_size: c_uint,
+    rsi: c_uint,
+    flags: c_uint,
+    state: *mut c_void,
+}
+
+#[link(name = "aec")]
+unsafe extern "C" {
+    fn aec_buffer_decode(stream: *mut Stream) -> c_int;
+}
+
+/// The options in template 5.42.
+#[derive(Clone, Copy)]
+pub(super) struct Options {
+    pub(super) flags: u8,
+    pub(super) block_size: u8,
+    /// In blocks, from one reference sample to the next.
+    pub(super) interval: u16,
+}
+
+/// The first `count` samples, big-endian, and how many bits each takes there: 8, 16 or 32.
+pub(super) fn decode(
+    packed: &[u8],
+    bits: usize,
+    count: usize,
+    options: Options,
+) -> Result<(Vec<u8>, usize), Error> {
+    let Options { flags, block_size, interval } = options;
+    // libaec takes these on trust when it decodes.
+    let is_standard = BLOCK_SIZES.contains(&block_size) && (1..=MAX_INTERVAL).contains(&interval);
+    if !is_standard || flags & SIGNED != 0 || !(1..=32).contains(&bits) {
+        return Err(Error::Corrupt("its CCSDS options are impossible"));
+    }
+    let width = bits.next_power_of_two().max(8);
+    let mut samples = vec![0; count * width / 8];
+    let mut stream = Stream {
+        next_in: packed.as_ptr(),
+        avail_in: packed.len(),
+        total_in: 0,
+        next_out: samples.as_mut_ptr(),
+        avail_out: samples.len(),
+        total_out: 0,
+        bits_per_sample: bits as c_uint,
+        block_size: block_size.into(),
+        rsi: interval.into(),
+        flags: (flags & !THREE_BYTES | BIG_ENDIAN).into(),
+        state: null_mut(),
+    };
+    // SAFETY: each pointer is valid for the length beside it, and the call frees its own state.
+    let status = unsafe { aec_buffer_decode(&raw mut stream) };
+    if status != 0 || stream.total_out != samples.len() {
+        return Err(Error::Corrupt("its CCSDS data is damaged"));
+    }
+    Ok((samples, width))
+}

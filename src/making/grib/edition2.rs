@@ -1,0 +1,77 @@
+//! GRIB edition 2, as far as fields on a mesh need it.
+
+mod header;
+mod values;
+
+use std::ops::Range;
+
+pub(crate) use header::{Header, HeaderReader, MeshId, Statistic, Time};
+pub(crate) use values::{NOWHERE, Picked};
+
+use super::{Error, Framed, frame::END, unsigned};
+
+/// Twice what the largest mesh takes at 32 bits.
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
+const LOCAL_USE: u8 = 2;
+
+/// One message of one field, whose sections are known to lie inside it.
+pub(crate) struct Message {
+    bytes: Vec<u8>,
+    identification: Range<usize>,
+    grid: Range<usize>,
+    product: Range<usize>,
+    representation: Range<usize>,
+    bitmap: Range<usize>,
+    data: Range<usize>,
+}
+
+impl Framed for Message {
+    const EDITION: u8 = 2;
+    const INDICATOR_LEN: usize = 16;
+
+    fn stated_len(indicator: &[u8]) -> Result<usize, Error> {
+        let len = indicator.get(8..Self::INDICATOR_LEN).map(unsigned);
+        len.filter(|len| (Self::INDICATOR_LEN..=MAX_MESSAGE_BYTES).contains(len))
+            .ok_or(Error::Corrupt("its length is impossible"))
+    }
+
+    fn new(bytes: Vec<u8>) -> Result<Self, Error> {
+        let body = bytes.strip_suffix(END).ok_or(Error::Corrupt("it lacks its end marker"))?;
+        let mut end = Self::INDICATOR_LEN;
+        let mut section = |number: u8, least: usize| {
+            let len_at = |start: usize| body.get(start..start + 4).map_or(0, unsigned);
+            if number == LOCAL_USE + 1 && body.get(end + 4) == Some(&LOCAL_USE) {
+                end += len_at(end);
+            }
+            let start = end;
+            end += len_at(start);
+            let fits = end - start >= least && end <= body.len() && body[start + 4] == number;
+            fits.then_some(start..end).ok_or(Error::Corrupt("a section's length is wrong"))
+        };
+        let identification = section(1, 21)?;
+        let grid = section(3, 14)?;
+        let product = section(4, 11)?;
+        let representation = section(5, 11)?;
+        let bitmap = section(6, 6)?;
+        let data = section(7, 5)?;
+        if data.end != body.len() {
+            return Err(Error::Unsupported("several fields in one message"));
+        }
+        Ok(Self { bytes, identification, grid, product, representation, bitmap, data })
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Message {
+    fn section(&self, range: &Range<usize>) -> &[u8] {
+        &self.bytes[range.clone()]
+    }
+
+    /// How many places it has, with a value or without.
+    pub(crate) fn points(&self) -> usize {
+        unsigned(&self.section(&self.grid)[6..10])
+    }
+}

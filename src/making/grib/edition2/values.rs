@@ -1,0 +1,132 @@
+//! Some of a message's values, from simple or CCSDS packing.
+
+use std::borrow::Cow;
+
+use itertools::izip;
+use multiversion::multiversion;
+
+use super::Message;
+use crate::making::grib::{
+    Error, aec,
+    field::{MAX_BITS, Scale, bit, code_at, signed},
+    unsigned,
+};
+
+const SIMPLE: usize = 0;
+const SIMPLE_LEN: usize = 21;
+const CCSDS: usize = 42;
+const CCSDS_LEN: usize = 25;
+const BITMAP_FOLLOWS: u8 = 0;
+const NO_BITMAP: u8 = 255;
+
+/// Stands for a place that has no point, and so no value.
+pub(crate) const NOWHERE: u32 = u32::MAX;
+
+/// The values at some points, still as codes, which take half the room.
+pub(crate) struct Picked {
+    /// NaN where there is no value. Codes of over 24 bits are rounded, as the output would be.
+    codes: Vec<f32>,
+    scale: Scale,
+}
+
+impl Picked {
+    /// Adds the values from `start` on, times a weight.
+    pub(crate) fn add_to(&self, sums: &mut [f64], start: usize, weight: f64) {
+        add_scaled(sums, &self.codes[start..], self.scale, weight);
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_scaled(sums: &mut [f64], codes: &[f32], scale: Scale, weight: f64) {
+    for (sum, &code) in izip!(sums, codes) {
+        *sum += weight * scale.value(code.into());
+    }
+}
+
+/// Where among the stored values each point is, and how many are stored.
+fn places_in(bitmap: &[u8], points: usize, wanted: &[u32]) -> (Vec<u32>, usize) {
+    let mut count = 0;
+    let counts = bitmap.iter().map(|byte| {
+        count += byte.count_ones();
+        count - byte.count_ones()
+    });
+    let before_byte: Vec<u32> = counts.collect();
+    let before = |point: usize| {
+        before_byte[point / 8] + (u32::from(bitmap[point / 8]) >> (8 - point % 8)).count_ones()
+    };
+    let place = |&point: &u32| {
+        let has_value = point != NOWHERE && bit(bitmap, point as usize);
+        if has_value { before(point as usize) } else { NOWHERE }
+    };
+    let stored = before(points - 1) as usize + usize::from(bit(bitmap, points - 1));
+    (wanted.iter().map(place).collect(), stored)
+}
+
+fn gather(places: &[u32], code: impl Fn(usize) -> f32) -> Vec<f32> {
+    let at = |&place: &u32| if place == NOWHERE { f32::NAN } else { code(place as usize) };
+    places.iter().map(at).collect()
+}
+
+impl Message {
+    /// `wanted` are points of the message, or [`NOWHERE`].
+    pub(crate) fn pick(&self, wanted: &[u32]) -> Result<Picked, Error> {
+        let form = self.section(&self.representation);
+        let ccsds = match (unsigned(&form[9..11]), form.len()) {
+            (SIMPLE, SIMPLE_LEN..) => None,
+            (CCSDS, CCSDS_LEN..) => Some(aec::Options {
+                flags: form[21],
+                block_size: form[22],
+                interval: unsigned(&form[23..25]) as u16,
+            }),
+            _ => return Err(Error::Unsupported("a packing other than simple or CCSDS")),
+        };
+        let bits = usize::from(form[19]);
+        let reference = f32::from_bits(unsigned(&form[11..15]) as u32).into();
+        // As in ecCodes, a constant field takes no scale.
+        let [binary, decimal] =
+            [15, 17].map(|at| if bits > 0 { signed(&form[at..][..2]) } else { 0 });
+        let scale = Scale::new(reference, binary, decimal);
+        if bits > MAX_BITS || !scale.is_finite_at(bits) {
+            return Err(Error::Corrupt("its scale or bit width is impossible"));
+        }
+
+        let (places, stored) = self.places_of(wanted)?;
+        let packed = &self.section(&self.data)[5..];
+        let is_simple_size = (packed.len() as isize - (stored * bits).div_ceil(8) as isize)
+            .try_into()
+            .is_ok_and(|spare: usize| spare <= 8);
+        if stored != unsigned(&form[5..9]) || (ccsds.is_none() && !is_simple_size) {
+            return Err(Error::Corrupt("its data does not fit its grid and bit width"));
+        }
+        // Nothing after the last value that is wanted has to be decoded.
+        let count = places.iter().map(|place| place.wrapping_add(1)).max().unwrap_or(0) as usize;
+        let (codes, width) = match ccsds.filter(|_| bits > 0 && count > 0) {
+            Some(options) => aec::decode(packed, bits, count, options)
+                .map(|(codes, width)| (codes.into(), width))?,
+            None => (Cow::from(packed), bits),
+        };
+        let codes = match (width, codes.as_chunks().0) {
+            (16, words) => gather(&places, |place| u16::from_be_bytes(words[place]).into()),
+            _ => gather(&places, |place| code_at(&codes, width, place) as f32),
+        };
+        Ok(Picked { codes, scale })
+    }
+
+    fn places_of<'a>(&self, wanted: &'a [u32]) -> Result<(Cow<'a, [u32]>, usize), Error> {
+        let points = self.points();
+        if points == 0
+            || wanted.iter().map(|point| point.wrapping_add(1)).max() > Some(points as u32)
+        {
+            return Err(Error::Corrupt("it has too few points"));
+        }
+        match self.section(&self.bitmap)[5..] {
+            [NO_BITMAP, ..] => Ok((wanted.into(), points)),
+            [BITMAP_FOLLOWS, ref bitmap @ ..] if bitmap.len() * 8 >= points => {
+                let (places, stored) = places_in(bitmap, points, wanted);
+                Ok((places.into(), stored))
+            }
+            [BITMAP_FOLLOWS, ..] => Err(Error::Corrupt("its bitmap is smaller than its grid")),
+            _ => Err(Error::Unsupported("a bitmap that is not in the message")),
+        }
+    }
+}
