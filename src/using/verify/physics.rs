@@ -17,6 +17,8 @@ use crate::{
 /// sin(-2 degrees). The model's sun runs a few minutes off the true one.
 const NIGHT: f64 = -0.0349;
 const TWILIGHT_IRRADIANCE: f32 = 5.0;
+/// Undoing a running mean swells its rounding to 10 W/m2, and global light has two such parts.
+const NOISE_OF_MEANS: f32 = 20.0;
 /// sin(10 degrees). No cloud takes all the light of a sun this high.
 const DAY: f64 = 0.1736;
 const LEAST_DARK_CELLS: u32 = 8;
@@ -75,14 +77,19 @@ pub(super) struct Context<'a> {
 /// Whether any cell is lit at night, and whether most of those under a high sun are dark.
 /// A few can be, since slightly negative inputs become 0. `suns` are at both ends of the values' time.
 #[multiversion(targets("x86_64+avx2"))]
-fn against_the_sun(map: &[f32], cells: &[Direction], suns: [Direction; 2]) -> (bool, bool) {
+fn against_the_sun(
+    map: &[f32],
+    cells: &[Direction],
+    suns: [Direction; 2],
+    twilight: f32,
+) -> (bool, bool) {
     let mut lit = false;
     let mut by_day = 0u32;
     let mut dark = 0u32;
     for (&value, &cell) in izip!(map, cells) {
         let [first, last] = suns.map(|sun| dot(sun, cell));
         let is_day = (first > DAY) & (last > DAY);
-        lit |= (value > TWILIGHT_IRRADIANCE) & (first < NIGHT) & (last < NIGHT);
+        lit |= (value > twilight) & (first < NIGHT) & (last < NIGHT);
         by_day += u32::from(is_day);
         dark += u32::from((value <= 0.0) & is_day);
     }
@@ -105,7 +112,10 @@ pub(super) fn faults(
     });
     let start = Hour(context.hour.0 - i32::from(variable.timing.covers_a_period()));
     let suns = || [start, context.hour].map(|hour| Sun::at(hour).direction);
-    let sunlight = variable.is_radiation().then(|| against_the_sun(map, context.cells, suns()));
+    let twilight =
+        TWILIGHT_IRRADIANCE + if variable.timing.covers_a_period() { NOISE_OF_MEANS } else { 0.0 };
+    let sunlight =
+        variable.is_radiation().then(|| against_the_sun(map, context.cells, suns(), twilight));
     let (lit, dark) = sunlight.unwrap_or_default();
     let checks = [
         (outside, Fault::OutOfRange),
