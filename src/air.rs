@@ -24,6 +24,20 @@ pub(crate) fn dew_point(celsius: f64, relative_humidity: f64) -> f64 {
     saturated_at((relative_humidity.clamp(0.1, 100.0) / 100.0).ln() + log_saturation(celsius))
 }
 
+/// In percent, and at most 100.
+pub(crate) fn relative_humidity(celsius: f64, dew_point: f64) -> f64 {
+    (100.0 * (log_saturation(dew_point) - log_saturation(celsius)).exp()).clamp(0.0, 100.0)
+}
+
+/// In kg/kg.
+pub(crate) fn specific_humidity(dew_point: f64, pascals: f64) -> f64 {
+    const SATURATION_PASCALS_AT_ZERO: f64 = 610.94;
+    /// The molar mass of water over that of dry air.
+    const RATIO: f64 = 0.622;
+    let vapour = SATURATION_PASCALS_AT_ZERO * log_saturation(dew_point).exp();
+    RATIO * vapour / (pascals - (1.0 - RATIO) * vapour)
+}
+
 /// The height in metres at which the standard atmosphere has this pressure.
 pub(crate) fn standard_height(pascals: f64) -> f64 {
     STANDARD_KELVIN / LAPSE_RATE

@@ -131,13 +131,20 @@ impl Month {
         NaiveDate::from_ymd_opt(self.year, self.number, 1).unwrap_or_default()
     }
 
-    pub(crate) fn following(self) -> Self {
+    /// The next month.
+    #[must_use]
+    pub fn following(self) -> Self {
         Self { year: self.year + i32::from(self.number == 12), number: self.number % 12 + 1 }
     }
 
     /// 01:00 on day 1.
     pub fn first_hour(self) -> Hour {
         Hour((self.first_day() - Hour(0).time().date()).num_days() as i32 * 24 + 1)
+    }
+
+    /// 00:00 on day 1 of the next month.
+    pub(crate) fn last_hour(self) -> Hour {
+        Hour(self.following().first_hour().0 - 1)
     }
 
     /// How many hours the month has.

@@ -7,7 +7,7 @@ mod variables;
 
 use std::fmt;
 
-pub use attribute::{Attribute, Encoding, Grib1, NetCdf, Stagger};
+pub use attribute::{Attribute, Encoding, Grib1, Grib2, MeshFile, NetCdf, Stagger};
 pub(crate) use derived::DegreeDays;
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};

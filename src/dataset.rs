@@ -1,6 +1,7 @@
 //! An archive as a value. Nothing outside this module knows which one it has.
 
 pub(crate) mod formula;
+mod icon_dream_eu;
 #[cfg(test)]
 pub(crate) mod made_up;
 mod rea6;
@@ -8,11 +9,13 @@ mod rea6;
 use std::{fmt, sync::LazyLock};
 
 use formula::Operands;
+pub use icon_dream_eu::ICON_DREAM_EU;
 use itertools::Itertools;
 pub use rea6::REA6;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{
+    air::ZERO_CELSIUS,
     calendar::{self, Month},
     catalog::{self, Attribute, Variable},
     grid::Grid,
@@ -21,6 +24,7 @@ use crate::{
 /// Every dataset. The first is the default.
 pub(crate) static DATASETS: &[&Dataset] = &[
     &REA6,
+    &ICON_DREAM_EU,
     #[cfg(test)]
     &made_up::MADE_UP,
 ];
@@ -84,6 +88,34 @@ impl Recipe {
             formula::map1(operands, out, |value| value);
         })
     }
+
+    fn celsius(variable: &'static Variable, input: Attribute) -> Self {
+        Self::new(variable, &[input], &format!("{input} - {ZERO_CELSIUS}"), |operands, out| {
+            formula::map1(operands, out, |kelvin| kelvin - ZERO_CELSIUS);
+        })
+    }
+
+    fn sum(variable: &'static Variable, parts: &[Attribute; 2]) -> Self {
+        Self::new(variable, parts, &parts.iter().join(" + "), |operands, out| {
+            formula::map2(operands, out, |one, other| one + other);
+        })
+    }
+
+    fn speed(variable: &'static Variable, parts @ [u, v]: &[Attribute; 2]) -> Self {
+        Self::new(variable, parts, &format!("sqrt({u}^2 + {v}^2)"), |operands, out| {
+            formula::map2(operands, out, |u, v| (u * u + v * v).sqrt());
+        })
+    }
+}
+
+/// Where a dataset's months end.
+#[derive(Clone, Copy)]
+pub(crate) enum End {
+    With(Month),
+    /// Each month appears so long after its end.
+    Growing {
+        delay: &'static str,
+    },
 }
 
 /// An archive: its months, file names, grid, attributes, quirks and credit.
@@ -92,13 +124,14 @@ pub struct Dataset {
     pub id: &'static str,
     /// Its name in prose.
     pub name: &'static str,
-    /// The cells of its files.
+    /// The cells of rea6's files.
     pub grid: Grid,
+    /// The file with the places of its values, if those are not on the grid.
+    pub mesh: Option<Attribute>,
     /// How the names of rea6's files start.
     pub(crate) file_prefix: &'static str,
     pub(crate) first_month: Month,
-    /// `None` while it grows.
-    pub(crate) last_month: Option<Month>,
+    pub(crate) end: End,
     /// Where its maker serves it, and where to go if that cannot be reached.
     pub(crate) source: &'static str,
     pub(crate) fallback_source: Option<&'static str>,
@@ -106,8 +139,8 @@ pub struct Dataset {
     pub(crate) root_name: &'static str,
     pub(crate) usual_branch: &'static str,
     pub(crate) recipes: LazyLock<Vec<Recipe>>,
-    /// Names that users may ask for in vain, with the reason.
-    pub(crate) refusals: &'static [(&'static [&'static str], &'static str)],
+    /// The reason, for a name that users may ask for in vain.
+    pub(crate) refusal: fn(&str) -> Option<&'static str>,
     pub(crate) credit: Credit,
 }
 
@@ -127,7 +160,8 @@ impl Dataset {
         years: &[String],
         months: &[String],
     ) -> Result<Vec<Month>, calendar::Error> {
-        calendar::select_months(years, months, self.first_month, self.last_month)
+        let last = if let End::With(month) = self.end { Some(month) } else { None };
+        calendar::select_months(years, months, self.first_month, last)
     }
 
     /// The variables that `--variables` names, if this dataset offers them all.
@@ -154,8 +188,7 @@ impl Dataset {
     }
 
     fn refusal(&self, name: &str) -> Option<catalog::Error> {
-        let (_, reason) = self.refusals.iter().find(|(names, _)| names.contains(&name))?;
-        Some(catalog::Error::NotOffered { name: name.into(), reason: (*reason).into() })
+        Some(catalog::Error::NotOffered { name: name.into(), reason: (self.refusal)(name)?.into() })
     }
 
     pub(crate) fn recipe(&self, variable: &Variable) -> Result<&Recipe, catalog::Error> {
@@ -171,8 +204,15 @@ impl Dataset {
         })
     }
 
-    /// The attributes that these variables need, each once.
+    /// The attributes that these variables need, each once: their fields, and any mesh.
     pub fn attributes(&self, variables: &[&Variable]) -> Vec<Attribute> {
+        let mut attributes = self.fields(variables);
+        attributes.extend(self.mesh.filter(|_| !attributes.is_empty()));
+        attributes
+    }
+
+    /// The attributes that these variables are worked out from, each once.
+    pub(crate) fn fields(&self, variables: &[&Variable]) -> Vec<Attribute> {
         let recipes = variables.iter().filter_map(|variable| self.recipe(variable).ok());
         let inputs = recipes.flat_map(|recipe| recipe.inputs.iter().copied());
         inputs.sorted_by_key(|attribute| attribute.name).dedup().collect()

@@ -4,6 +4,7 @@ mod area;
 
 use std::{fmt, ops::Range};
 
+pub(crate) use area::window_around;
 pub use area::{Area, BoundingBox};
 use serde::{Deserialize, Serialize};
 

@@ -28,6 +28,11 @@ impl Sun {
         Self::at_second(stamp.unix_seconds() - 1800)
     }
 
+    /// The sun in the middle of each five minutes of the hour that a stamp ends.
+    pub(crate) fn through_the_hour_before(stamp: Hour) -> [Self; 12] {
+        std::array::from_fn(|step| Self::at_second(stamp.unix_seconds() - 150 - 300 * step as i64))
+    }
+
     fn at_second(unix_seconds: i64) -> Self {
         let days = (unix_seconds - J2000_UNIX_SECONDS) as f64 / 86_400.0;
         let centuries = days / 36_525.0;

@@ -8,7 +8,7 @@ use rea6::{
 };
 
 /// Sign and magnitude in `N` octets.
-fn signed<const N: usize>(number: i32) -> [u8; N] {
+pub fn signed<const N: usize>(number: i32) -> [u8; N] {
     let magnitude = number.unsigned_abs().to_be_bytes();
     let mut octets: [u8; N] = std::array::from_fn(|i| magnitude[4 - N + i]);
     octets[0] |= if number < 0 { 0x80 } else { 0 };
@@ -33,17 +33,26 @@ fn ibm_floor(value: f64) -> ([u8; 4], f64) {
     (octets, fraction * unit)
 }
 
+pub fn extremes(values: &[f32]) -> (f32, f32) {
+    values.iter().fold((f32::MAX, f32::MIN), |(a, b), &v| (a.min(v), b.max(v)))
+}
+
+/// The binary scale and the 16-bit codes of values from `base` to `most`.
+pub fn pack(values: &[f32], base: f64, most: f32) -> (i32, Vec<u8>) {
+    let exponent = ((f64::from(most) - base) / 65_535.0).log2().ceil() as i32;
+    let per_unit = 2f64.powi(-exponent);
+    let code = |&value: &f32| (((f64::from(value) - base) * per_unit + 0.5) as u16).to_be_bytes();
+    (exponent, values.iter().map(code).collect::<Vec<_>>().into_flattened())
+}
+
 fn data_section(values: &[f32]) -> Vec<u8> {
-    let (least, most) = values.iter().fold((f32::MAX, f32::MIN), |(a, b), &v| (a.min(v), b.max(v)));
+    let (least, most) = extremes(values);
     let (reference, base) = ibm_floor(least.into());
     if least == most {
         return section(&[&[8, 0, 0], &reference, &[0, 0]]);
     }
-    let exponent = ((f64::from(most) - base) / 65_535.0).log2().ceil() as i32;
-    let per_unit = 2f64.powi(-exponent);
-    let code = |&value: &f32| (((f64::from(value) - base) * per_unit + 0.5) as u16).to_be_bytes();
-    let codes: Vec<[u8; 2]> = values.iter().map(code).collect();
-    section(&[&[8], &signed::<2>(exponent), &reference, &[16], codes.as_flattened(), &[0]])
+    let (exponent, codes) = pack(values, base, most);
+    section(&[&[8], &signed::<2>(exponent), &reference, &[16], &codes, &[0]])
 }
 
 pub fn message(attribute: Attribute, hour: Hour, grid: &Grid, values: &[f32]) -> Vec<u8> {

@@ -1,6 +1,8 @@
 //! Writes a synthetic archive, for the demo, the tests and the benchmarks.
 
 mod encode;
+mod encode2;
+mod mesh;
 mod rasters;
 mod weather;
 
@@ -14,12 +16,13 @@ use anyhow::{Context, Result};
 use bzip2::{Compression, write::BzEncoder};
 use clap::Parser;
 use itertools::{Itertools, iproduct};
+use mesh::Mesh;
 use rayon::prelude::*;
 use rea6::{
     calendar::Month,
     catalog::{Attribute, Encoding},
-    dataset::REA6,
-    grid::Window,
+    dataset::Dataset,
+    grid::{Grid, Window},
 };
 use weather::Weather;
 
@@ -28,6 +31,8 @@ use weather::Weather;
 struct Args {
     /// The folder to write to
     folder: PathBuf,
+    #[arg(long, default_value = "rea6", value_parser = Dataset::named)]
+    dataset: &'static Dataset,
     #[arg(long, default_value = "2018")]
     year: Vec<String>,
     #[arg(long)]
@@ -46,12 +51,20 @@ struct Args {
     tree: bool,
 }
 
+/// The weather on a grid, and on a mesh over it.
+struct World {
+    grid: Grid,
+    weather: Weather,
+    mesh: Mesh,
+}
+
+/// `hours` are how many of the month's to write.
 fn write_file(
     args: &Args,
-    weather: &Weather,
-    window: &Window,
+    World { grid, weather, mesh }: &World,
     attributes: &[Attribute],
     month: Month,
+    hours: usize,
 ) -> Result<()> {
     let attribute = attributes[0];
     let folder =
@@ -63,16 +76,21 @@ fn write_file(
     } else {
         attribute.served_name(month)
     });
-    let grid = REA6.grid.cut(window);
     let write = |out: &mut dyn Write| -> Result<()> {
-        if let Encoding::NetCdf(_) = attribute.encoding {
-            let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-            rasters::write(draft.path(), attributes, month, &grid, weather)?;
-            return Ok(std::io::copy(&mut draft, out).map(drop)?);
+        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+        match attribute.encoding {
+            Encoding::NetCdf(_) => rasters::write(draft.path(), attributes, month, grid, weather)?,
+            Encoding::Mesh(names) => mesh.write_grid_file(draft.path(), names)?,
+            Encoding::Grib2(_) if attribute.is_shared() => mesh.write_constants(out, attributes)?,
+            Encoding::Grib2(_) => mesh.write_month(out, attribute, month, hours)?,
+            Encoding::Grib1(_) => {
+                let message = |hour| {
+                    encode::message(attribute, hour, grid, &weather.field(attribute.name, hour))
+                };
+                month.hours().try_for_each(|hour| out.write_all(&message(hour)))?;
+            }
         }
-        let message =
-            |hour| encode::message(attribute, hour, &grid, &weather.field(attribute, hour));
-        Ok(month.hours().try_for_each(|hour| out.write_all(&message(hour)))?)
+        Ok(std::io::copy(&mut draft, out).map(drop)?)
     };
     let mut file = File::create(path)?;
     if is_plain {
@@ -88,15 +106,26 @@ fn main() -> Result<()> {
     let (y, x, rows, columns) =
         args.window.iter().copied().collect_tuple().context("--window takes four numbers")?;
     let window = Window { y: y..y + rows, x: x..x + columns };
-    let weather = Weather::new(REA6.grid.cut(&window));
-    let attributes = REA6.attributes(&REA6.select(&args.variables)?);
-    let months = REA6.select_months(&args.year, &args.months)?;
-    let monthly = attributes.iter().filter(|attribute| !attribute.is_shared());
-    let files = iproduct!(&months, monthly).map(|(&month, &attribute)| (vec![attribute], month));
-    // The constants share one file, which has them all.
-    let constants = vec![Attribute::HSURF, Attribute::FR_LAND, Attribute::Z0];
-    let shared = attributes.iter().any(Attribute::is_shared).then_some((constants, months[0]));
-    files.chain(shared).par_bridge().try_for_each(|(attributes, month)| {
-        write_file(&args, &weather, &window, &attributes, month)
+    let dataset = args.dataset;
+    let grid = dataset.grid.cut(&window);
+    let world = World { grid, weather: Weather::new(grid), mesh: Mesh::over(&grid) };
+    let attributes = dataset.attributes(&dataset.select(&args.variables)?);
+    let months = dataset.select_months(&args.year, &args.months)?;
+    let mut files = Vec::new();
+    for (&month, &attribute) in iproduct!(&months, &attributes).filter(|(_, it)| !it.is_shared()) {
+        files.push((vec![attribute], month, month.hour_count()));
+        if attribute.ends_in_next_file && !months.contains(&month.following()) {
+            files.push((vec![attribute], month.following(), 1));
+        }
+    }
+    // A shared file has all of its attributes, whichever of them were asked for.
+    let every = dataset.attributes(&dataset.select(&["all".into()])?);
+    for sharing in every.into_iter().into_group_map_by(|it| it.file_name(months[0])).into_values() {
+        if sharing.iter().any(|it| it.is_shared() && attributes.contains(it)) {
+            files.push((sharing, months[0], 1));
+        }
+    }
+    files.into_par_iter().with_max_len(1).try_for_each(|(attributes, month, hours)| {
+        write_file(&args, &world, &attributes, month, hours)
     })
 }

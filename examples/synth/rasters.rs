@@ -46,7 +46,7 @@ pub fn write(
         variable.set_fill_value(-9e33f32)?;
         variable.put_attribute("coordinates", "RLAT RLON")?;
         for (step, &hour) in hours.iter().enumerate() {
-            variable.put_values(&weather.field(attribute, hour), (step, .., ..))?;
+            variable.put_values(&weather.field(attribute.name, hour), (step, .., ..))?;
         }
     }
     Ok(file.close()?)

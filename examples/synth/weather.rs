@@ -4,7 +4,6 @@ use std::f32::consts::TAU;
 
 use rea6::{
     calendar::Hour,
-    catalog::Attribute,
     grid::{Direction, Grid, dot},
     sun::Sun,
 };
@@ -70,8 +69,8 @@ impl Weather {
         }
     }
 
-    /// One attribute at one hour, south row first.
-    pub fn field(&self, attribute: Attribute, hour: Hour) -> Vec<f32> {
+    /// The attribute of this name at one hour, south row first.
+    pub fn field(&self, name: &str, hour: Hour) -> Vec<f32> {
         let sun = Sun::at(hour);
         let warming = Sun::at(Hour(hour.0 - 2));
         let summer = -((hour.0 as f32 / 24.0 - 20.0) / 365.25 * TAU).cos();
@@ -114,10 +113,11 @@ impl Weather {
                     |age: usize| (1.0 - age as f32 / 8.0) * precipitation_at(t.saturating_sub(age));
                 0.01 * frozen_share * (0..8).map(left).sum::<f32>()
             };
-            match attribute.name {
-                "SWDIRS_RAD" => direct(),
-                "SWDIFDS_RAD" => diffuse(),
+            match name {
+                "SWDIRS_RAD" | "ASWDIR_S" => direct(),
+                "SWDIFDS_RAD" | "ASWDIFD_S" => diffuse(),
                 "T_2M" => celsius() + 273.15,
+                "TD_2M" => celsius() + 273.15 - (100.0 - humidity()) / 5.0,
                 "U_10M" => 2.0 + wind(5),
                 "V_10M" => wind(6),
                 "PS" => sea_level() * (-height / 8400.0).exp(),
@@ -127,7 +127,7 @@ impl Weather {
                 "CLCT" => 100.0 * cloud(),
                 "H_SNOW" => land * ((-0.04 * climate).max(0.0) + fresh_snow()),
                 "SOBS_RAD" => (0.93 - 0.13 * land) * (direct() + diffuse()),
-                "TOT_PRECIP" => precipitation_at(t),
+                "TOT_PRECIP" | "TOT_PREC" => precipitation_at(t),
                 "SNOW_GSP" => 0.8 * snowfall(),
                 "SNOW_CON" => 0.2 * snowfall(),
                 "VMAX_10M" => 1.0 + 1.6 * speed(),

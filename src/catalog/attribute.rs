@@ -23,6 +23,8 @@ pub struct Attribute {
     pub timing: Timing,
     /// The axis along which its headers may be half a cell off the grid.
     pub(crate) stagger: Option<Stagger>,
+    /// Whether its files hold calendar months, so that a month's last hour starts the next file.
+    pub ends_in_next_file: bool,
     /// Whether values below zero are rounding, and become zero.
     pub(crate) is_never_negative: bool,
     /// About how much the archive serves of it for each hour, or in all if one file has it.
@@ -36,6 +38,10 @@ pub enum Encoding {
     Grib1(Grib1),
     /// NetCDF, classic or not.
     NetCdf(NetCdf),
+    /// GRIB edition 2, on a mesh.
+    Grib2(Grib2),
+    /// No field, but the places of a mesh, in NetCDF.
+    Mesh(MeshFile),
 }
 
 /// A field's numbers in GRIB 1. Short names would change from library to library.
@@ -49,6 +55,24 @@ pub struct Grib1 {
     pub(crate) other_level_type: Option<u8>,
     /// The time range indicators that it may have.
     pub(crate) indicators: &'static [u8],
+}
+
+/// A field's numbers in GRIB 2.
+#[derive(Clone, Copy, Debug)]
+pub struct Grib2 {
+    /// Its discipline, category and number.
+    pub parameter: [u8; 3],
+    /// Its height above the ground, unless it is of the ground, the sea or the whole sky.
+    pub metres: Option<u8>,
+}
+
+/// The names in a mesh's file.
+#[derive(Clone, Copy, Debug)]
+pub struct MeshFile {
+    /// The variables with each cell's latitude and longitude, in radians.
+    pub centres: [&'static str; 2],
+    /// The attribute by which messages name the mesh.
+    pub uuid: &'static str,
 }
 
 /// A field's names in NetCDF.

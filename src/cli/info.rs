@@ -4,11 +4,11 @@ use anyhow::Result;
 use indicatif::{DecimalBytes, HumanBytes};
 use itertools::Itertools;
 
-use super::Global;
+use super::{Global, plan::dataset_parser};
 use crate::{
     calendar::{Every, Timeline, describe_hours},
     catalog,
-    dataset::DATASETS,
+    dataset::{DATASETS, Dataset},
     disk,
     making::grib,
     store::{self, Axes, Contents},
@@ -22,6 +22,9 @@ pub(super) struct Args {
     /// Finished NetCDF files
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Whose variables to show
+    #[arg(long, default_value = DATASETS[0].id, ignore_case = true, value_name = "NAME", value_parser = dataset_parser(), conflicts_with = "files")]
+    dataset: &'static Dataset,
     /// Print only the variables, as a Markdown table
     #[arg(long, conflicts_with = "files")]
     markdown: bool,
@@ -139,7 +142,7 @@ impl Args {
         if !self.files.is_empty() {
             return describe_all(&self.files);
         }
-        let recipes = DATASETS[0].listed_recipes();
+        let recipes = self.dataset.listed_recipes();
         if self.markdown {
             say!(
                 "| Name | Units | Meaning | Time | CF standard name | Formula | Plausible |\n|---|---|---|---|---|---|---|"

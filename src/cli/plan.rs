@@ -1,6 +1,6 @@
 use std::{collections::HashMap, path::PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{
     ArgMatches,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -13,7 +13,7 @@ use super::{
     select::{AreaArgs, SiteArgs},
 };
 use crate::{
-    calendar::describe_months,
+    calendar::{self, Month, describe_months},
     catalog,
     dataset::{DATASETS, Dataset},
     disk,
@@ -35,7 +35,7 @@ pub(super) struct Args {
     flags: Flags,
 }
 
-fn dataset_parser() -> impl TypedValueParser<Value = &'static Dataset> {
+pub(super) fn dataset_parser() -> impl TypedValueParser<Value = &'static Dataset> {
     PossibleValuesParser::new(DATASETS.iter().map(|dataset| dataset.id))
         .try_map(|id| Dataset::named(&id))
 }
@@ -195,10 +195,28 @@ pub(super) struct Written {
 }
 
 impl Flags {
+    /// If the dataset lacks some, the error names those that have them.
+    fn months(&self) -> Result<Vec<Month>> {
+        self.dataset.select_months(&self.year, &self.months).map_err(|error| {
+            let calendar::Error::Outside { asked, .. } = &error else { return error.into() };
+            let year = [asked[..4].to_owned()];
+            let has_them = |other: &&&Dataset| {
+                **other != self.dataset && other.select_months(&year, &[]).is_ok()
+            };
+            match DATASETS.iter().find(has_them) {
+                Some(other) => anyhow!(
+                    "{error}, or take {other}, which starts in {}, with --dataset {}",
+                    other.first_month,
+                    other.id
+                ),
+                None => error.into(),
+            }
+        })
+    }
     fn resolve(&self, matches: &ArgMatches) -> Result<Plan> {
         ensure!(!self.year.is_empty(), "say which years to make, as in --year 2018");
         let dataset = self.dataset;
-        let months = dataset.select_months(&self.year, &self.months)?;
+        let months = self.months()?;
         let source = Source::parse(self.source.as_deref().unwrap_or(dataset.source))?;
         let is_local = matches!(source, Source::Folder(_));
         ensure!(

@@ -6,6 +6,7 @@ use itertools::izip;
 use multiversion::multiversion;
 
 use crate::{
+    calendar::Hour,
     grid::{self, Direction, Grid},
     sun::Sun,
 };
@@ -41,7 +42,7 @@ impl Cells {
 pub(crate) struct Operands<'a> {
     pub(crate) fields: &'a [&'a [f64]],
     pub(crate) cells: &'a Cells,
-    pub(crate) sun: &'a Sun,
+    pub(crate) hour: Hour,
 }
 
 #[multiversion(targets("x86_64+avx2"))]
@@ -83,16 +84,25 @@ pub(super) fn power_law(lower: f64, upper: f64, share: f64) -> f64 {
     ((1.0 - share) * lower.ln() + share * upper.ln()).exp()
 }
 
-/// Applies a formula to the wind's parts towards true east and north.
+/// Which way to turn the two parts of a wind.
+#[derive(Clone, Copy)]
+pub(super) enum Turn {
+    ToTrueNorth = 1,
+    ToGridNorth = -1,
+}
+
+/// Applies a formula to the wind's parts once they are turned.
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn true_wind<F: Fn(f64, f64) -> f64>(
+pub(super) fn turned_wind<F: Fn(f64, f64) -> f64>(
     operands: &Operands<'_>,
     out: &mut [f32],
+    turn: Turn,
     formula: F,
 ) {
     for (out, &u, &v, &[cos, sin]) in
         izip!(out, operands.fields[0], operands.fields[1], operands.cells.grid_north())
     {
+        let sin = sin * f64::from(turn as i8);
         *out = formula(u * cos + v * sin, v * cos - u * sin) as f32;
     }
 }
@@ -103,12 +113,25 @@ pub(super) fn wind_direction(east: f64, north: f64) -> f64 {
     if calm || degrees as f32 == 360.0 { 0.0 } else { degrees }
 }
 
+/// From the direct light on the horizontal, by the sun's mean height while it is up. `suns` stand
+/// for the light's time.
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn direct_normal(operands: &Operands<'_>, out: &mut [f32]) {
-    let Sun { direction, extraterrestrial } = *operands.sun;
+pub(super) fn direct_normal<const N: usize>(
+    operands: &Operands<'_>,
+    out: &mut [f32],
+    suns: [Sun; N],
+) {
+    let extraterrestrial = suns[0].extraterrestrial;
     for (out, &direct, &cell) in izip!(out, operands.fields[0], operands.cells.directions()) {
-        let cos_zenith = grid::dot(direction, cell);
-        let normal = if cos_zenith > 0.0 { direct / cos_zenith.max(LOW_SUN) } else { direct * 0.0 };
+        let mut heights = 0.0;
+        let mut times_up = 0.0;
+        for sun in &suns {
+            let cos_zenith = grid::dot(sun.direction, cell);
+            heights += cos_zenith.max(0.0);
+            times_up += f64::from(u8::from(cos_zenith > 0.0));
+        }
+        let normal =
+            if times_up > 0.0 { direct / (heights / times_up).max(LOW_SUN) } else { direct * 0.0 };
         // `min` would turn a missing value into a number.
         *out = if normal > extraterrestrial { extraterrestrial } else { normal } as f32;
     }

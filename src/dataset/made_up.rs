@@ -2,7 +2,7 @@
 
 use std::{fs, sync::LazyLock};
 
-use super::{Credit, Dataset, Recipe, formula::map1};
+use super::{Credit, Dataset, End, Recipe, formula::map1};
 use crate::{
     Reporter,
     calendar::Month,
@@ -25,6 +25,7 @@ const FAHRENHEIT: Attribute = Attribute {
     }),
     timing: Timing::Instant,
     stagger: None,
+    ends_in_next_file: false,
     is_never_negative: false,
     served_bytes: 24,
 };
@@ -39,7 +40,8 @@ pub(crate) static MADE_UP: Dataset = Dataset {
     },
     file_prefix: "ATLANTIS",
     first_month: Month::known(1961, 11),
-    last_month: Some(Month::known(1962, 1)),
+    end: End::With(Month::known(1962, 1)),
+    mesh: None,
     source: "http://127.0.0.1:9/atlantis",
     fallback_source: None,
     root_name: "atlantis",
@@ -49,7 +51,7 @@ pub(crate) static MADE_UP: Dataset = Dataset {
             map1(at, out, |fahrenheit| (fahrenheit - 32.0) / 1.8);
         })]
     }),
-    refusals: &[],
+    refusal: |_| None,
     credit: Credit {
         title: "A made-up reanalysis",
         institution: "A made-up institute",

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 
 use super::{
-    Credit, Dataset, Recipe,
+    Credit, Dataset, End, Recipe,
     formula::{
-        LEAST_LIGHT_FOR_ALBEDO, albedo, direct_normal, map1, map2, map3, power_law, true_wind,
+        LEAST_LIGHT_FOR_ALBEDO, Turn, albedo, direct_normal, map2, map3, power_law, turned_wind,
         wind_direction,
     },
 };
@@ -17,6 +17,7 @@ use crate::{
     calendar::Month,
     catalog::{self as v, Attribute, Encoding, Grib1, NetCdf, Stagger, Timing},
     grid::{Axis, Grid, Point},
+    sun::Sun,
 };
 
 /// DWD's regional reanalysis of Europe at 6 km, from 1995 to August 2019.
@@ -24,21 +25,16 @@ pub static REA6: Dataset = Dataset {
     id: "rea6",
     name: "COSMO-REA6",
     grid: GRID,
+    mesh: None,
     file_prefix: "COSMO_REA6",
     first_month: Month::known(1995, 1),
-    last_month: Some(Month::known(2019, 8)),
+    end: End::With(Month::known(2019, 8)),
     source: "https://opendata.dwd.de/climate_environment/REA/COSMO_REA6/hourly/2D",
     fallback_source: Some("ftp://opendata.dwd.de/climate_environment/REA/COSMO_REA6/hourly/2D"),
     recipes: LazyLock::new(recipes),
     root_name: "COSMO_REA6",
     usual_branch: "hourly/2D",
-    refusals: &[(
-        &[
-            "TOT_PREC", "RAIN_GSP", "RAIN_CON", "SNOW_GSP", "SNOW_CON", "RUNOFF_S", "RUNOFF_G",
-            "DURSUN",
-        ],
-        "the only sums over time are PRECIP and SNOWFALL",
-    )],
+    refusal,
     credit: Credit {
         title: "COSMO-REA6 regional reanalysis, hourly",
         institution: "Deutscher Wetterdienst and Hans-Ertel-Centre for Weather Research",
@@ -49,6 +45,14 @@ pub static REA6: Dataset = Dataset {
         link: "https://doi.org/10.1002/qj.2486",
     },
 };
+
+fn refusal(name: &str) -> Option<&'static str> {
+    const SUMS: [&str; 8] = [
+        "TOT_PREC", "RAIN_GSP", "RAIN_CON", "SNOW_GSP", "SNOW_CON", "RUNOFF_S", "RUNOFF_G",
+        "DURSUN",
+    ];
+    SUMS.contains(&name).then_some("the only sums over time are PRECIP and SNOWFALL")
+}
 
 pub(super) const GRID: Grid = Grid {
     pole: Point { lat: 39.25, lon: -162.0 },
@@ -80,6 +84,7 @@ const fn instant(name: &'static str, codes: Grib1) -> Attribute {
         encoding: Encoding::Grib1(codes),
         timing: Timing::Instant,
         stagger: None,
+        ends_in_next_file: false,
         is_never_negative: false,
         // Two bytes a cell, which pack to two thirds.
         served_bytes: 2 * CELLS * 67 / 100,
@@ -118,6 +123,7 @@ const fn hub_wind(name: &'static str) -> Attribute {
         }),
         timing: Timing::Instant,
         stagger: None,
+        ends_in_next_file: false,
         is_never_negative: true,
         served_bytes: 3 * CELLS,
     }
@@ -132,6 +138,7 @@ const fn constant(name: &'static str, units: &'static [&'static str]) -> Attribu
         encoding: Encoding::NetCdf(NetCdf { variable: name, centres: CENTRES, units }),
         timing: Timing::Constant,
         stagger: None,
+        ends_in_next_file: false,
         is_never_negative: false,
         served_bytes: 40 * CELLS,
     }
@@ -186,13 +193,9 @@ fn recipes() -> Vec<Recipe> {
 
 fn period_recipes() -> Vec<Recipe> {
     use Attribute as A;
-    let snowfall =
-        Recipe::new(&v::SNOWFALL, &[A::SNOW_GSP, A::SNOW_CON], "SNOW_GSP + SNOW_CON", |at, out| {
-            map2(at, out, |large_scale, convective| large_scale + convective);
-        });
     let recipes = [
         Recipe::copy(&v::PRECIP, A::TOT_PRECIP),
-        snowfall,
+        Recipe::sum(&v::SNOWFALL, &[A::SNOW_GSP, A::SNOW_CON]),
         Recipe::copy(&v::GUST, A::VMAX_10M),
         Recipe::copy(&v::LW_DOWN, A::ATHD_S),
     ];
@@ -229,24 +232,15 @@ fn instant_recipes() -> Vec<Recipe> {
     let wind = &[A::U_10M, A::V_10M];
     let turned = "U_10M and V_10M turned by the grid's angle";
     vec![
-        Recipe::new(
-            &v::GHI,
-            &[A::SWDIFDS_RAD, A::SWDIRS_RAD],
-            "SWDIFDS_RAD + SWDIRS_RAD",
-            |at, out| {
-                map2(at, out, |diffuse, direct| diffuse + direct);
-            },
-        ),
+        Recipe::sum(&v::GHI, &[A::SWDIFDS_RAD, A::SWDIRS_RAD]),
         Recipe::copy(&v::DHI, A::SWDIFDS_RAD),
         Recipe::new(
             &v::DNI,
             &[A::SWDIRS_RAD],
             "SWDIRS_RAD / cos(min(zenith, 85 degrees)); 0 with the sun down; at most the extraterrestrial value",
-            direct_normal,
+            |at, out| direct_normal(at, out, [Sun::at(at.hour)]),
         ),
-        Recipe::new(&v::T, &[A::T_2M], "T_2M - 273.15", |at, out| {
-            map1(at, out, |kelvin| kelvin - ZERO_CELSIUS);
-        }),
+        Recipe::celsius(&v::T, A::T_2M),
         Recipe::new(
             &v::T_DEW,
             &[A::T_2M, A::RELHUM_2M],
@@ -257,14 +251,16 @@ fn instant_recipes() -> Vec<Recipe> {
         Recipe::copy(&v::QV_2M, A::QV_2M),
         Recipe::copy(&v::PS, A::PS),
         Recipe::copy(&v::PMSL, A::PMSL),
-        Recipe::new(&v::WS_10M, wind, "sqrt(U_10M^2 + V_10M^2)", |at, out| {
-            map2(at, out, |u, v| (u * u + v * v).sqrt());
-        }),
+        Recipe::speed(&v::WS_10M, wind),
         Recipe::new(&v::WD_10M, wind, "atan2(-U_EAST, -V_NORTH); 0 in a calm", |at, out| {
-            true_wind(at, out, wind_direction);
+            turned_wind(at, out, Turn::ToTrueNorth, wind_direction);
         }),
-        Recipe::new(&v::U_EAST, wind, turned, |at, out| true_wind(at, out, |east, _| east)),
-        Recipe::new(&v::V_NORTH, wind, turned, |at, out| true_wind(at, out, |_, north| north)),
+        Recipe::new(&v::U_EAST, wind, turned, |at, out| {
+            turned_wind(at, out, Turn::ToTrueNorth, |east, _| east);
+        }),
+        Recipe::new(&v::V_NORTH, wind, turned, |at, out| {
+            turned_wind(at, out, Turn::ToTrueNorth, |_, north| north);
+        }),
         Recipe::copy(&v::U_10M, A::U_10M),
         Recipe::copy(&v::V_10M, A::V_10M),
         Recipe::copy(&v::CLCT, A::CLCT),

@@ -238,7 +238,7 @@ impl Area {
     }
 }
 
-fn window_around(cells: impl Iterator<Item = (usize, usize)>) -> Option<Window> {
+pub(crate) fn window_around(cells: impl Iterator<Item = (usize, usize)>) -> Option<Window> {
     let extent = |indices: Vec<usize>| {
         indices.into_iter().minmax().into_option().map(|(first, last)| first..last + 1)
     };

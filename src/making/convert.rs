@@ -3,8 +3,10 @@
 mod field;
 mod fields;
 mod grib1;
+mod grib2;
 mod identity;
 mod input;
+mod mesh;
 mod messages;
 mod netcdf;
 mod peek;
@@ -22,7 +24,8 @@ pub(crate) use identity::shared_grid;
 pub use input::Input;
 pub(crate) use input::{BadInput, Defect};
 use itertools::Itertools;
-pub(crate) use peek::{START_BYTES, peek};
+use mesh::Mesh;
+pub(crate) use peek::{Peeked, START_BYTES, peek};
 use tile::Encoder;
 
 use crate::{
@@ -92,10 +95,17 @@ impl Conversion<'_> {
         pool::check_outside()?;
         let Self { settings, month, allow_gaps, output, .. } = *self;
         settings.recipes()?;
-        let inputs = self.open(inputs)?;
-        let (source_grid, window) = self.choose_grid(&inputs)?;
+        let mut inputs: BTreeMap<_, _> =
+            inputs.into_iter().map(|input| (input.attribute.name, input)).collect();
+        let mut take = |attribute: &Attribute| {
+            inputs.remove(attribute.name).with_context(|| format!("no input holds {attribute}"))
+        };
+        let grid_file = settings.dataset.mesh.as_ref().map(&mut take).transpose()?;
+        let inputs = self.open(take)?;
+        let (source_grid, window, mesh) = self.choose_grid(&inputs, grid_file)?;
         let grid = source_grid.cut(&window);
-        let feed = Feed { month, source_grid, window: &window, allow_gaps, output };
+        let feed =
+            Feed { month, source_grid, window: &window, mesh: mesh.as_ref(), allow_gaps, output };
         let hours = month.hours().collect_vec();
         // Half of the usual size, so that a file that fits is not refused.
         let maps: usize =
@@ -103,7 +113,7 @@ impl Conversion<'_> {
         let least_bytes = maps * grid.cells() / if settings.keep_bits.is_some() { 16 } else { 1 };
 
         let fill = |writer: &Writer<'_>| {
-            let inputs = thread::scope(|scope| {
+            let mut inputs = thread::scope(|scope| {
                 // The copy waits for the disk and the conversion for the processor, so both run at once.
                 let copy = self
                     .earlier
@@ -116,6 +126,9 @@ impl Conversion<'_> {
             })?;
             for input in inputs.values() {
                 note_irregularities(input, self.reporter);
+            }
+            if let Some((attribute, mesh)) = settings.dataset.mesh.zip(feed.mesh) {
+                inputs.insert(attribute.name.into(), mesh.record.clone());
             }
             let months = vec![self.entry(inputs, writer)?];
             Ok(Record {
@@ -135,35 +148,38 @@ impl Conversion<'_> {
         .0)
     }
 
-    fn open(&self, inputs: Vec<Input>) -> Result<Vec<Box<dyn Fields>>> {
-        let needed = self.attributes();
-        let mut inputs: BTreeMap<_, _> =
-            inputs.into_iter().map(|input| (input.attribute.name, input)).collect();
+    fn open(
+        &self,
+        mut take: impl FnMut(&Attribute) -> Result<Input>,
+    ) -> Result<Vec<Box<dyn Fields>>> {
+        let needed = self.settings.dataset.fields(&self.fresh());
         let threads = rayon::current_num_threads();
         let hourly = needed.iter().filter(|attribute| attribute.timing != Timing::Constant).count();
         let share = (3 * threads / hourly.max(1)).clamp(3, threads + 2);
         let open = |attribute: &Attribute| {
-            let input = inputs
-                .remove(attribute.name)
-                .with_context(|| format!("no input holds {attribute}"))?;
-            fields::open(input, self.settings.dataset, self.month, share, self.output)
+            fields::open(take(attribute)?, self.settings.dataset, self.month, share, self.output)
         };
         needed.iter().map(open).collect()
     }
 
-    /// The grid that all inputs share, and the window of it to keep.
-    fn choose_grid(&self, inputs: &[Box<dyn Fields>]) -> Result<(Grid, Window)> {
+    /// The grid that all inputs share, the window of it to keep, and any mesh laid over that.
+    fn choose_grid(
+        &self,
+        inputs: &[Box<dyn Fields>],
+        grid_file: Option<Input>,
+    ) -> Result<(Grid, Window, Option<Mesh>)> {
         let grids =
             inputs.iter().map(|fields| (fields.input().attribute, fields.grid())).collect_vec();
         let grid = shared_grid(&grids, &self.settings.dataset.grid)?;
-        let (window, clipped) = self
-            .settings
-            .area
-            .as_ref()
-            .map_or(Ok((grid.whole(), None)), |area| area.window(&grid))?;
-        if let Some(clipped) = clipped {
+        let area = self.settings.area.as_ref().map(|area| area.window(&grid)).transpose()?;
+        let (window, clipped) = area.unzip();
+        if let Some(clipped) = clipped.flatten() {
             self.reporter.note(clipped);
         }
+        let lay = |input| Mesh::open(input, &grid, window.clone(), self.output);
+        let mesh = grid_file.map(lay).transpose()?;
+        let window =
+            mesh.as_ref().map(|mesh| mesh.window.clone()).or(window).unwrap_or(grid.whole());
         if let Some(earlier) = self.earlier.map(|earlier| earlier.contents) {
             ensure!(
                 earlier.grid.matches(&grid.cut(&window)),
@@ -173,7 +189,7 @@ impl Conversion<'_> {
                 grid.cut(&window)
             );
         }
-        Ok((grid, window))
+        Ok((grid, window, mesh))
     }
 
     fn write_fresh(
@@ -191,7 +207,7 @@ impl Conversion<'_> {
                 complevel,
                 keep_bits,
                 recipes,
-                attributes: dataset.attributes(variables),
+                attributes: dataset.fields(variables),
                 grid,
                 layout,
             })

@@ -155,7 +155,9 @@ impl<'a> Runner<'a> {
             };
             replace = error.downcast_ref().filter(may_be_mended).map(|bad| bad.attribute);
             let Some(attribute) = replace else {
-                if error.is::<BadInput>() && !self.plan.servers().is_empty() {
+                let bad = error.downcast_ref::<BadInput>();
+                if let Some(bad) = bad.filter(|_| !self.plan.servers().is_empty()) {
+                    supply.forget_sequel(bad.attribute, month)?;
                     // A download that the user has changed would be fetched again.
                     self.reporter.note(
                         "the fault is in the server's file; to use a mended one, put it in a mirror and plan with --source",

@@ -68,6 +68,25 @@ impl<'a> Foreign<'a> {
         Ok(text(self.variable(name)?.attribute("units")))
     }
 
+    /// An attribute of the file.
+    pub(crate) fn text(&self, name: &str) -> Option<String> {
+        text(self.file.attribute(name))
+    }
+
+    /// The length of a variable that has one dimension.
+    pub(crate) fn list_len(&self, name: &str) -> Result<usize> {
+        let variable = self.variable(name)?;
+        ensure!(
+            variable.dimensions().len() == 1 && (1..=MAX_CELLS).contains(&variable.len()),
+            "{name} is not a list of at most {MAX_CELLS} cells"
+        );
+        Ok(variable.len())
+    }
+
+    pub(crate) fn list(&self, name: &str) -> Result<Vec<f64>> {
+        cf::values(&self.variable(name)?, MAX_CELLS)
+    }
+
     fn form(&self, name: &str, has_time: bool) -> Result<Form> {
         let variable = self.variable(name)?;
         let lens = variable.dimensions().iter().map(netcdf::Dimension::len).collect_vec();

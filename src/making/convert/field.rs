@@ -1,6 +1,11 @@
 //! One attribute at one hour, in whichever form is cheapest to keep.
 
-use crate::{grid::Window, making::grib};
+use std::sync::Arc;
+
+use crate::{
+    grid::Window,
+    making::grib::{self, edition2::Picked},
+};
 
 /// The kept window of a map.
 pub(super) enum Field {
@@ -10,6 +15,11 @@ pub(super) enum Field {
     Values {
         columns: usize,
         values: Vec<f32>,
+    },
+    /// Some maps, each times its weight, added up.
+    Weighted {
+        columns: usize,
+        terms: Vec<(f64, Arc<Picked>)>,
     },
 }
 
@@ -24,6 +34,14 @@ impl Field {
         match self {
             Self::Missing => out.fill(f64::NAN),
             Self::Packed(field) => field.unpack(part, out),
+            Self::Weighted { columns, terms } => {
+                for (y, row) in part.y.clone().zip(out.chunks_mut(part.x.len())) {
+                    row.fill(0.0);
+                    for (weight, map) in terms {
+                        map.add_to(row, y * columns + part.x.start, *weight);
+                    }
+                }
+            }
             Self::Values { columns, values } => {
                 for (y, row) in part.y.clone().zip(out.chunks_mut(part.x.len())) {
                     for (out, &value) in row.iter_mut().zip(&values[y * columns..][part.x.clone()])

@@ -2,9 +2,17 @@
 
 use std::sync::mpsc::SyncSender;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::{Input, field::Field, grib1::Grib1Fields, identity::Expected, netcdf::NetCdfFields};
+use super::{
+    Input,
+    field::Field,
+    grib1::Grib1Fields,
+    grib2::{Checker, Grib2Fields},
+    identity::Expected,
+    mesh::Mesh,
+    netcdf::NetCdfFields,
+};
 use crate::{
     calendar::{Hour, Month, hour_runs},
     catalog::Encoding,
@@ -24,8 +32,8 @@ pub(super) trait Fields: Send {
     /// The window of an hour's field, or `None` if the file lacks it. Hours are asked for in order.
     fn field(&mut self, hour: Hour, feed: &Feed<'_>) -> Result<Option<Field>>;
 
-    /// Whether the file has this hour. It is asked only once some hour has proved to be missing.
-    fn holds(&self, hour: Hour) -> bool;
+    /// Once an hour has proved to be missing, the later ones that are too.
+    fn missing_after(&mut self, hour: Hour, feed: &Feed<'_>) -> Result<Vec<Hour>>;
 
     /// Checks what is left of the file, and says what was odd about it.
     fn finish(&mut self, feed: &Feed<'_>) -> Result<InputRecord>;
@@ -46,6 +54,11 @@ pub(super) fn open(
             Expected { dataset, attribute, codes, month },
             share,
         )?),
+        Encoding::Grib2(codes) => {
+            let checker = Checker::new(attribute, codes, month);
+            Box::new(Grib2Fields::open(input, checker, dataset.grid, share)?)
+        }
+        Encoding::Mesh(_) => bail!("{attribute} holds no fields"),
         Encoding::NetCdf(names) => {
             Box::new(NetCdfFields::open(input, names, dataset, month, beside)?)
         }
@@ -57,6 +70,8 @@ pub(super) struct Feed<'a> {
     pub(super) month: Month,
     pub(super) source_grid: Grid,
     pub(super) window: &'a Window,
+    /// If the fields come on one.
+    pub(super) mesh: Option<&'a Mesh>,
     pub(super) allow_gaps: bool,
     /// Temporary files go beside it, since a compute node's /tmp is often its memory.
     pub(super) output: &'a Output,
@@ -75,9 +90,7 @@ impl Feed<'_> {
             if field.is_none() {
                 missing.push(hour);
                 if !self.allow_gaps {
-                    missing.extend(
-                        self.month.hours().filter(|&later| later > hour && !fields.holds(later)),
-                    );
+                    missing.extend(fields.missing_after(hour, self)?);
                     return Err(fields.input().has_gaps(&hour_runs(missing)));
                 }
             }

@@ -124,8 +124,10 @@ impl Fields for Grib1Fields {
             .transpose()
     }
 
-    fn holds(&self, hour: Hour) -> bool {
-        self.messages.has_seen(hour) || (!self.states_periods && self.empty.holds(hour))
+    fn missing_after(&mut self, hour: Hour, feed: &Feed<'_>) -> Result<Vec<Hour>> {
+        let is_held =
+            |hour| self.messages.has_seen(hour) || (!self.states_periods && self.empty.holds(hour));
+        Ok(feed.month.hours().filter(|&later| later > hour && !is_held(later)).collect())
     }
 
     fn finish(&mut self, feed: &Feed<'_>) -> Result<InputRecord> {

@@ -46,6 +46,7 @@ pub struct Input {
     pub(super) attribute: Attribute,
     path: PathBuf,
     file: File,
+    pub(super) sequel: Option<Box<Self>>,
     /// Where the unpacked bytes go too, and that file's final name.
     copy: Option<(File, PathBuf)>,
 }
@@ -59,7 +60,14 @@ impl Input {
     }
 
     pub(crate) fn from_file(attribute: Attribute, path: &Path, file: File) -> Self {
-        Self { attribute, path: path.into(), file, copy: None }
+        Self { attribute, path: path.into(), file, sequel: None, copy: None }
+    }
+
+    /// Adds the next month's file, or just its first message, for an attribute whose month
+    /// [ends there](Attribute::ends_in_next_file).
+    #[must_use]
+    pub fn followed_by(self, next: Self) -> Self {
+        Self { sequel: Some(Box::new(next)), ..self }
     }
 
     pub(crate) fn attribute(&self) -> Attribute {

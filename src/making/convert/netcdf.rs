@@ -63,6 +63,26 @@ fn unpack(input: &mut Input, beside: &Output) -> Result<Option<Draft>> {
     }
 }
 
+/// What `read` makes of a file, and the unpacked copy that it was made from, if any.
+pub(super) fn read_with<T>(
+    input: &mut Input,
+    beside: &Output,
+    read: impl FnOnce(&Foreign<'_>) -> Result<T>,
+) -> Result<(T, Option<Draft>)> {
+    let unpacked = unpack(input, beside)?;
+    let path = unpacked.as_ref().map_or(input.path(), Draft::path);
+    let file = Foreign::open(path).map_err(|error| unreadable(input, error))?;
+    let found = read(&file).map_err(|error| {
+        if is_disk_error(&error) {
+            return unreadable(input, error);
+        }
+        let cause = format!("{error:#} (the header has {})", file.header());
+        input.unfit(cause, "replace it with the archive's own file, or report it as a bug")
+    })?;
+    drop(file);
+    Ok((found, unpacked))
+}
+
 /// Refuses a file whose header does not show the attribute.
 pub(super) fn check_header(file: &Foreign<'_>, names: NetCdf, timing: Timing) -> Result<()> {
     file.check(names.variable, timing != Timing::Constant)?;
@@ -115,12 +135,9 @@ impl NetCdfFields {
         month: Month,
         beside: &Output,
     ) -> Result<Self> {
-        let unpacked = unpack(&mut input, beside)?;
-        let path = unpacked.as_ref().map_or(input.path(), Draft::path);
-        let file = Foreign::open(path).map_err(|error| unreadable(&input, error))?;
         let timing = input.attribute.timing;
-        let read = || {
-            check_header(&file, names, timing)?;
+        let read = |file: &Foreign<'_>| {
+            check_header(file, names, timing)?;
             let raster = file.raster(names.variable, timing != Timing::Constant)?;
             let place = locate(&file.centres(names.centres)?, &raster, &dataset.grid)?;
             let hours = raster.hours.clone().unwrap_or_else(|| vec![month.first_hour()]);
@@ -130,14 +147,8 @@ impl NetCdfFields {
                 .map_err(anyhow::Error::msg)?;
             anyhow::Ok((raster, place, hours.into_iter().zip(0..).into_group_map()))
         };
-        let (raster, (grid, is_north_first), steps) = read().map_err(|error| {
-            if is_disk_error(&error) {
-                return unreadable(&input, error);
-            }
-            let cause = format!("{error:#} (the header has {})", file.header());
-            input.unfit(cause, "replace it with the archive's own file, or report it as a bug")
-        })?;
-        drop(file);
+        let ((raster, (grid, is_north_first), steps), unpacked) =
+            read_with(&mut input, beside, read)?;
         let steps = steps.into_iter().collect();
         Ok(Self {
             input,
@@ -208,8 +219,9 @@ impl Fields for NetCdfFields {
         Ok(has_values.then_some(Field::Values { columns: feed.window.x.len(), values }))
     }
 
-    fn holds(&self, hour: Hour) -> bool {
-        self.steps.contains_key(&hour)
+    fn missing_after(&mut self, hour: Hour, feed: &Feed<'_>) -> Result<Vec<Hour>> {
+        let is_missing = |later: &Hour| *later > hour && !self.steps.contains_key(later);
+        Ok(feed.month.hours().filter(is_missing).collect())
     }
 
     fn finish(&mut self, _: &Feed<'_>) -> Result<InputRecord> {

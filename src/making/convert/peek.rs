@@ -4,13 +4,16 @@ use std::io::{self, Read};
 
 use anyhow::Result;
 
-use super::{Input, fields::Fields, grib1::Grib1Fields, identity::Expected, netcdf::check_header};
+use super::{
+    Input, fields::Fields, grib1::Grib1Fields, grib2::Checker, identity::Expected, mesh,
+    messages::Messages, netcdf::check_header,
+};
 use crate::{
     calendar::Month,
-    catalog::{Encoding, NetCdf},
+    catalog::Encoding,
     dataset::Dataset,
     grid::Grid,
-    making::sniff::Content,
+    making::{grib::edition2::MeshId, sniff::Content},
     store::Foreign,
 };
 
@@ -19,24 +22,40 @@ pub(crate) const START_BYTES: u64 = 4 << 20;
 /// No NetCDF file of an archive is larger.
 const PRETENDED_BYTES: u64 = 16 << 30;
 
-/// The header in words, and the grid if the header has it.
-pub(crate) fn peek(
-    input: Input,
-    dataset: &'static Dataset,
-    month: Month,
-) -> Result<(String, Option<Grid>)> {
+/// A file's header in words, and where it says that its values lie.
+#[derive(Default)]
+pub(crate) struct Peeked {
+    pub(crate) header: String,
+    pub(crate) grid: Option<Grid>,
+    pub(crate) mesh: Option<MeshId>,
+}
+
+pub(crate) fn peek(input: Input, dataset: &'static Dataset, month: Month) -> Result<Peeked> {
     let attribute = input.attribute;
     match attribute.encoding {
         Encoding::Grib1(codes) => {
             let fields =
                 Grib1Fields::open(input, Expected { dataset, attribute, codes, month }, 2)?;
-            Ok((fields.header.clone(), Some(fields.grid())))
+            Ok(Peeked { grid: Some(fields.grid()), header: fields.header, mesh: None })
         }
-        Encoding::NetCdf(names) => Ok((peek_at_netcdf(input, names)?, None)),
+        Encoding::Grib2(codes) => {
+            let messages = Messages::open(input, month, 2)?;
+            let header = Checker::new(attribute, codes, month).check_first(&messages)?;
+            Ok(Peeked { header: header.to_string(), grid: None, mesh: header.mesh })
+        }
+        Encoding::NetCdf(names) => {
+            peek_at_netcdf(input, |file| check_header(file, names, attribute.timing).map(|()| None))
+        }
+        Encoding::Mesh(names) => {
+            peek_at_netcdf(input, |file| mesh::identify(file, names).map(Some))
+        }
     }
 }
 
-fn peek_at_netcdf(mut input: Input, names: NetCdf) -> Result<String> {
+fn peek_at_netcdf(
+    mut input: Input,
+    check: impl FnOnce(&Foreign<'_>) -> Result<Option<MeshId>>,
+) -> Result<Peeked> {
     let mut start = Vec::new();
     // The start of a packed file ends in an error, which is expected.
     let _ = input.unpacked(2)?.take(START_BYTES).read_to_end(&mut start);
@@ -52,11 +71,15 @@ fn peek_at_netcdf(mut input: Input, names: NetCdf) -> Result<String> {
     io::copy(&mut &start[..], &mut padded)?;
     let _ = padded.as_file().set_len(PRETENDED_BYTES);
     let Ok(file) = Foreign::open(padded.path()) else {
-        return Ok("NetCDF, whose header goes on beyond the start".into());
+        let header = "NetCDF, whose header goes on beyond the start".into();
+        return Ok(Peeked { header, ..Peeked::default() });
     };
     let header = format!("NetCDF, {}", file.header());
-    match check_header(&file, names, input.attribute.timing) {
-        Ok(()) => Ok(header),
+    match check(&file) {
+        Ok(Some(mesh)) => {
+            Ok(Peeked { header: format!("NetCDF, {mesh}"), grid: None, mesh: Some(mesh) })
+        }
+        Ok(None) => Ok(Peeked { header, ..Peeked::default() }),
         Err(error) => {
             Err(input.unfit(format_args!("{error:#} (the header has {header})"), "check --source"))
         }

@@ -6,7 +6,7 @@ use crate::{
     catalog::{Attribute, Encoding},
     dataset,
     grid::Window,
-    making::grib::{Field, HeaderReader, read_message},
+    making::grib::{Field, HeaderReader, edition2, read_message},
     testing::{REA6, damage, encode, fuzz_rounds},
 };
 
@@ -37,13 +37,33 @@ fn damaged_messages_give_an_error_or_finite_values() {
     let sound: Vec<u8> = month.hours().take(2).flat_map(message).collect();
     assert_eq!(read_values(&sound, month).unwrap()[29], 299.0);
 
+    fuzz(&sound, |bytes| read_values(bytes, month), f64::is_finite);
+}
+
+fn fuzz<E>(sound: &[u8], read: impl Fn(&[u8]) -> Result<Vec<f64>, E>, is_fine: fn(f64) -> bool) {
     let mut rng = fastrand::Rng::with_seed(4);
     let mut refused = 0;
     for _ in 0..fuzz_rounds() {
-        match read_values(&damage(&mut rng, &sound), month) {
-            Ok(values) => assert!(values.iter().all(|value| value.is_finite())),
+        match read(&damage(&mut rng, sound)) {
+            Ok(values) => assert!(values.into_iter().all(is_fine)),
             Err(_) => refused += 1,
         }
     }
     assert!(refused > fuzz_rounds() / 4);
+}
+
+#[test]
+fn damaged_edition_2_gives_an_error_or_no_infinity() {
+    let read = |mut input: &[u8]| {
+        let headers = edition2::HeaderReader::default();
+        let mut values = vec![0.0; 60];
+        while let Some(message) = read_message(&mut input)? {
+            headers.read(&message)?;
+            message.pick(&(0..60).collect::<Vec<_>>())?.add_to(&mut values, 0, 1.0);
+        }
+        anyhow::Ok(values)
+    };
+    let sound = include_bytes!("../../../tests/fixtures/rain.grib2");
+    assert_eq!(read(sound).unwrap()[59], 2.0 * 59.0);
+    fuzz(sound, read, |value| !value.is_infinite());
 }

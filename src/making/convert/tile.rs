@@ -16,20 +16,19 @@ use crate::{
     },
     grid::{Grid, Window},
     store::{self, ChunkOrigin, Layout, Totals},
-    sun::Sun,
     timings::{Runs, timed},
 };
 
 /// The inputs for the hours of one chunk.
 pub(super) struct Layer {
     first_step: usize,
-    /// For each hour, the sun and a field for each attribute.
-    hours: Vec<(Sun, Vec<Field>)>,
+    /// Each hour, with a field for each attribute.
+    hours: Vec<(Hour, Vec<Field>)>,
 }
 
 impl Layer {
     pub(super) fn new(first_step: usize, hours: &[Hour], fields: Vec<Vec<Field>>) -> Self {
-        Self { first_step, hours: hours.iter().copied().map(Sun::at).zip(fields).collect() }
+        Self { first_step, hours: hours.iter().copied().zip(fields).collect() }
     }
 }
 
@@ -97,7 +96,7 @@ impl Encoder {
         let mut totals = vec![Vec::new(); recipes.len()];
         let mut negatives = vec![0; self.attributes.len()];
 
-        for (hour, (sun, fields)) in layer.hours.iter().enumerate() {
+        for (step, &(hour, ref fields)) in layer.hours.iter().enumerate() {
             let buffers = scratch.unpacked.chunks_mut(tile.cells());
             for (&attribute, field, values, count) in
                 izip!(&self.attributes, fields, buffers, &mut negatives)
@@ -116,10 +115,10 @@ impl Encoder {
                     unpacked.iter().find(|(held, _)| *held == wanted).map(|(_, values)| *values)
                 };
                 let fields = recipe.inputs.iter().filter_map(find).collect_vec();
-                let map = &mut chunk[hour * layout.rows * layout.columns..]
+                let map = &mut chunk[step * layout.rows * layout.columns..]
                     [..layout.rows * layout.columns];
                 let values = &mut map[..tile.cells()];
-                (recipe.compute)(&Operands { fields: &fields, cells: &cells, sun }, values);
+                (recipe.compute)(&Operands { fields: &fields, cells: &cells, hour }, values);
                 if let Some(bits) = self.keep_bits {
                     store::round_bits(values, bits);
                 }

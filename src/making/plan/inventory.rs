@@ -133,7 +133,12 @@ impl<'a> Inventory<'a> {
         let paths = disk::entries(&self.dir.months()).chain(disk::entries(&self.dir.outputs()));
         let visible = paths.filter(|path| !disk::name_of(path).starts_with('.')).sorted();
         visible.into_iter().find_map(|path| match Finished::read(&path, &self.plan.settings) {
-            Err(Obstacle::OtherSettings(found)) => Some(*found),
+            // Another dataset's files have other names, and are in nobody's way.
+            Err(Obstacle::OtherSettings(found))
+                if found.record.settings.dataset == self.plan.settings.dataset =>
+            {
+                Some(*found)
+            }
             _ => None,
         })
     }
@@ -206,9 +211,9 @@ impl<'a> Inventory<'a> {
         };
         // Gaps are recorded for each input, so a variable that has some cannot stay if one of its
         // inputs is read again.
-        let read_again = dataset.attributes(&[lacking.clone(), outdated.clone()].concat());
+        let read_again = dataset.fields(&[lacking.clone(), outdated.clone()].concat());
         let keeps_gaps = self.plan.options.allow_gaps
-            && !dataset.attributes(&gapped).iter().any(|input| read_again.contains(input));
+            && !dataset.fields(&gapped).iter().any(|input| read_again.contains(input));
         let unsound = [lacking, outdated, if keeps_gaps { Vec::new() } else { gapped }].concat();
         Some(Shortfall {
             path: found.path.clone(),

@@ -9,9 +9,8 @@ use super::Supply;
 use crate::{
     calendar::Month,
     catalog::Attribute,
-    grid::Grid,
     making::{
-        convert::{Input, START_BYTES, peek, shared_grid},
+        convert::{Input, Peeked, START_BYTES, peek, shared_grid},
         fetch::Source,
         plan::{Inventory, Plan, WorkDir},
     },
@@ -50,18 +49,7 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn size(&self, attribute: Attribute, month: Month) -> Result<Option<u64>> {
-        match &self.plan.options.source {
-            Source::Folder(folder) => {
-                Ok(Some(self.supply.find_in(folder, attribute, month)?.metadata()?.len()))
-            }
-            Source::Server(_) => {
-                self.supply.on_server(attribute, month, |urls| self.supply.downloader.size(urls))
-            }
-        }
-    }
-
-    fn header(&self, attribute: Attribute, month: Month) -> Result<(String, Option<Grid>)> {
+    fn header(&self, attribute: Attribute, month: Month) -> Result<Peeked> {
         let input = if let Source::Folder(folder) = &self.plan.options.source {
             Input::open(attribute, self.supply.find_in(folder, attribute, month)?)?
         } else {
@@ -87,12 +75,14 @@ pub(crate) fn check(dir: &WorkDir, plan: &Plan, reporter: &Reporter) -> Result<F
     let firsts = needed.iter().copied().unique_by(|(attribute, _)| attribute.name).collect_vec();
     let mut headers = Vec::new();
     let mut grids = Vec::new();
+    let mut meshes = Vec::new();
     for (&(attribute, month), found) in firsts
         .iter()
         .zip(in_parallel(&firsts, |&(attribute, month)| checker.header(attribute, month)))
     {
         match found {
-            Ok((header, grid)) => {
+            Ok(Peeked { header, grid, mesh }) => {
+                meshes.extend(mesh.map(|mesh| (attribute.served_name(month), mesh)));
                 headers.push(format!("{}: {header}", attribute.served_name(month)));
                 grids.extend(grid.map(|grid| (attribute, grid)));
             }
@@ -107,15 +97,30 @@ pub(crate) fn check(dir: &WorkDir, plan: &Plan, reporter: &Reporter) -> Result<F
         );
     }
 
+    // The grid file comes last.
+    if let Some(((reference, expected), others)) = meshes.split_last() {
+        let strays = others.iter().filter(|(_, mesh)| !mesh.agrees_with(*expected));
+        faults.extend(
+            strays.map(|(name, mesh)| {
+                format!("{name} is for {mesh}, and {reference} for {expected}")
+            }),
+        );
+    }
+
     let files = needed
         .into_iter()
         .filter(|_| is_worth_asking)
         .unique_by(|(attribute, month)| attribute.served_name(*month))
         .collect_vec();
     let mut sizes = HashMap::new();
-    for ((attribute, month), size) in
-        files.iter().zip(in_parallel(&files, |&(attribute, month)| checker.size(attribute, month)))
-    {
+    let size_with_sequel = |&(attribute, month): &(Attribute, Month)| {
+        let size = checker.supply.size(attribute, month)?;
+        if !files.contains(&(attribute, month.following())) {
+            checker.supply.check_sequel(attribute, month)?;
+        }
+        anyhow::Ok(size)
+    };
+    for ((attribute, month), size) in files.iter().zip(in_parallel(&files, size_with_sequel)) {
         let name = attribute.served_name(*month);
         match size {
             Ok(Some(0)) => faults.push(format!("{name} is empty")),

@@ -1,5 +1,7 @@
 //! A month's input files: found in a mirror, kept from an earlier run, or fetched.
 
+mod sequel;
+
 use std::{
     fs::File,
     path::{Path, PathBuf},
@@ -13,6 +15,7 @@ use url::Url;
 use crate::{
     calendar::Month,
     catalog::{Attribute, Encoding},
+    dataset::End,
     disk::{self, Draft},
     making::{
         bz2,
@@ -42,8 +45,10 @@ fn inspection(attribute: Attribute) -> Inspect {
         _ if attribute.is_packed => {
             |file| inspect_as(file, Content::Bzip2, "something other than bzip2")
         }
-        Encoding::Grib1(_) => |file| inspect_as(file, Content::Grib, "something other than GRIB"),
-        Encoding::NetCdf(_) => {
+        Encoding::Grib1(_) | Encoding::Grib2(_) => {
+            |file| inspect_as(file, Content::Grib, "something other than GRIB")
+        }
+        Encoding::NetCdf(_) | Encoding::Mesh(_) => {
             |file| inspect_as(file, Content::NetCdf, "something other than NetCDF")
         }
     }
@@ -122,19 +127,46 @@ impl<'a> Supply<'a> {
         match action(&urls_at(0)) {
             Err(error) if error.is::<NotFound>() => {
                 let mut others = (1..).map(urls_at).take_while(|urls| !urls.is_empty());
-                others
-                    .find(|urls| self.downloader.has(urls))
-                    .map_or(Err(error), |urls| action(&urls))
+                others.find(|urls| self.downloader.has(urls)).map_or_else(
+                    || Err(self.explain_absence(error, attribute, month)),
+                    |urls| action(&urls),
+                )
             }
             result => result,
+        }
+    }
+
+    fn explain_absence(
+        &self,
+        error: anyhow::Error,
+        attribute: Attribute,
+        month: Month,
+    ) -> anyhow::Error {
+        let dataset = self.plan.settings.dataset;
+        match dataset.end {
+            End::Growing { delay } if !attribute.is_shared() => error.context(format!(
+                "the server does not have {month} yet: a month of {dataset} is published {delay} after its end"
+            )),
+            _ => error,
+        }
+    }
+
+    /// A file's size at the source, if that will tell.
+    pub(super) fn size(&self, attribute: Attribute, month: Month) -> Result<Option<u64>> {
+        match &self.plan.options.source {
+            Source::Folder(folder) => {
+                Ok(Some(self.find_in(folder, attribute, month)?.metadata()?.len()))
+            }
+            Source::Server(_) => {
+                self.on_server(attribute, month, |urls| self.downloader.size(urls))
+            }
         }
     }
 
     /// Whether the server now gives a downloaded file another size.
     fn has_changed(&self, attribute: Attribute, month: Month) -> bool {
         self.download_path(attribute, month).metadata().is_ok_and(|downloaded| {
-            let size = self.on_server(attribute, month, |urls| self.downloader.size(urls));
-            size.ok().flatten().is_some_and(|size| size != downloaded.len())
+            self.size(attribute, month).ok().flatten().is_some_and(|size| size != downloaded.len())
         })
     }
 
@@ -167,6 +199,13 @@ impl<'a> Supply<'a> {
     }
 
     fn open_one(&self, attribute: Attribute, month: Month, replace: bool) -> Result<Input> {
+        // First, since it is small and the likelier to be missing.
+        let sequel = self.open_sequel(attribute, month, replace)?;
+        let input = self.open_file(attribute, month, replace)?;
+        Ok(sequel.into_iter().fold(input, Input::followed_by))
+    }
+
+    fn open_file(&self, attribute: Attribute, month: Month, replace: bool) -> Result<Input> {
         let unpacked = self.unpacked_path(attribute, month);
         if let Cached::Ours(file) = self.unpacked.open(&unpacked) {
             if !replace {
@@ -259,6 +298,7 @@ impl<'a> Supply<'a> {
     fn remove(&self, attribute: Attribute, month: Month) -> Result<()> {
         for (cache, path) in [
             (&self.downloader.cache, self.download_path(attribute, month)),
+            (&self.downloader.cache, self.sequel_path(attribute, month)),
             (&self.unpacked, self.unpacked_path(attribute, month)),
         ] {
             if !self.is_protected(&cache.folder) {

@@ -10,8 +10,9 @@ use crate::making::plan::{Inventory, Plan};
 /// How much larger a file is once unpacked.
 const UNPACKED_BYTES_A_BYTE: f64 = 1.5;
 const STORED_BYTES_A_VALUE: f64 = 1.7;
-/// Twice what was measured on a newer processor than Snellius has.
-const CPU_SECONDS_A_BYTE: f64 = 60e-9;
+/// Twice what was measured on a newer processor than Snellius has, with bzip2 and without.
+const CPU_SECONDS_A_PACKED_BYTE: f64 = 60e-9;
+const CPU_SECONDS_A_BYTE: f64 = 20e-9;
 /// For one task. The real server's speed has not been measured.
 const DOWNLOAD_BYTES_A_SECOND: f64 = 50e6;
 /// For the chunks that a growing month copies.
@@ -50,7 +51,8 @@ impl Estimate {
                 let name = attribute.served_name(month);
                 let usual = attribute.served_bytes
                     * if attribute.is_shared() { 1 } else { month.hour_count() as u64 };
-                files.insert(name.clone(), sizes.get(&name).copied().unwrap_or(usual));
+                let bytes = sizes.get(&name).copied().unwrap_or(usual);
+                files.insert(name, (bytes as f64, attribute.is_packed));
             }
             for variable in &settings.variables {
                 let bytes = variable.steps(month.hour_count()) as f64 * bytes_a_map;
@@ -61,11 +63,15 @@ impl Estimate {
             }
             months.extend((!fresh.is_empty()).then_some(month));
         }
-        let input_bytes = files.values().sum::<u64>() as f64;
+        let input_bytes: f64 = files.values().map(|(bytes, _)| bytes).sum();
+        let packed = files.values().filter_map(|&(bytes, is_packed)| is_packed.then_some(bytes));
+        let packed_bytes: f64 = packed.sum();
+        let cpu_seconds = packed_bytes * CPU_SECONDS_A_PACKED_BYTE
+            + (input_bytes - packed_bytes) * CPU_SECONDS_A_BYTE;
         let download_bytes = if plan.servers().is_empty() { 0.0 } else { input_bytes };
 
         let mut stage_bytes = download_bytes
-            + if plan.options.keep_grib { input_bytes * UNPACKED_BYTES_A_BYTE } else { 0.0 };
+            + if plan.options.keep_grib { packed_bytes * UNPACKED_BYTES_A_BYTE } else { 0.0 };
         if plan.options.cleanup && job.download_partition.is_none() {
             stage_bytes *= (job.max_parallel.unwrap_or(6) as f64 / months.len() as f64).min(1.0);
         }
@@ -74,7 +80,7 @@ impl Estimate {
             .map_or(job.cpus() as f64, |p| p.sbu_an_hour * job.cpus().div_ceil(p.cpus) as f64);
         let download_rate =
             if job.download_partition.is_some() { STAGING.sbu_an_hour } else { rate };
-        let seconds = input_bytes * CPU_SECONDS_A_BYTE / job.cpus() as f64
+        let seconds = cpu_seconds / job.cpus() as f64
             + copied_bytes / COPY_BYTES_A_SECOND
             + START_SECONDS_A_JOB * months.len() as f64;
         Self {

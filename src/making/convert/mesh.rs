@@ -1,0 +1,108 @@
+//! The one step from a mesh onto the grid: each cell takes the mesh's nearest cell.
+
+use std::{f64::consts::FRAC_PI_2, sync::Arc};
+
+use anyhow::{Result, bail, ensure};
+use itertools::{Itertools, iproduct, izip};
+use rayon::prelude::*;
+
+use super::{Input, netcdf};
+use crate::{
+    catalog::{Encoding, MeshFile},
+    disk::Output,
+    grid::{Axis, EARTH_RADIUS_METRES, Grid, Point, Window, window_around},
+    making::grib::edition2::{MeshId, NOWHERE},
+    store::{Foreign, InputRecord},
+    timings::{Runs, timed},
+};
+
+/// A cell of the grid that is farther than this from every cell of the mesh has no value.
+const REACH_METRES: f64 = 10_000.0;
+
+/// A mesh, laid over a window of the grid.
+pub(super) struct Mesh {
+    pub(super) id: MeshId,
+    pub(super) window: Window,
+    /// For each cell of the window, row by row, the mesh's cell or [`NOWHERE`].
+    pub(super) nearest: Arc<[u32]>,
+    pub(super) record: InputRecord,
+}
+
+/// Which mesh a grid file holds, going by its header.
+pub(super) fn identify(file: &Foreign<'_>, names: MeshFile) -> Result<MeshId> {
+    let [latitudes, longitudes] = names.centres;
+    let cells = file.list_len(latitudes)?;
+    ensure!(cells == file.list_len(longitudes)?, "{latitudes} and {longitudes} differ in length");
+    let digits = file.text(names.uuid).unwrap_or_default().replace(['-', '\0'], "");
+    Ok(MeshId::new(cells, &hex::decode(digits.trim()).unwrap_or_default()))
+}
+
+fn read_centres(file: &Foreign<'_>, names: MeshFile) -> Result<Vec<Point>> {
+    let [latitudes, longitudes] = names.centres;
+    let radians = izip!(file.list(latitudes)?, file.list(longitudes)?).collect_vec();
+    ensure!(
+        radians.iter().all(|(lat, lon)| lat.abs() <= FRAC_PI_2 + 1e-6 && lon.abs() <= 7.0),
+        "{latitudes} and {longitudes} are not all places in radians"
+    );
+    let place = |(lat, lon): (f64, f64)| Point { lat: lat.to_degrees(), lon: lon.to_degrees() };
+    Ok(radians.into_iter().map(place).collect())
+}
+
+/// Each centre offers itself to the few cells within reach, so no tree is needed.
+fn nearest_centres(centres: &[Point], grid: &Grid) -> Vec<u32> {
+    let reach = REACH_METRES / EARTH_RADIUS_METRES;
+    let cells = grid.directions();
+    let mut nearest = vec![NOWHERE; cells.len()];
+    // Chords, which unlike cosines keep their precision between close places.
+    let mut least = vec![(2.0 * (reach / 2.0).sin()).powi(2); cells.len()];
+    let around = |axis: &Axis, at: f64, degrees: f64| {
+        let index = |at| axis.position(at).ceil().clamp(0.0, axis.len as f64) as usize;
+        index(at - degrees)..index(at + degrees)
+    };
+    let neighbourhood = |&centre: &Point| {
+        let Point { lat, lon } = grid.rotate(centre);
+        let degrees = 1.01 * reach.to_degrees();
+        let x = around(&grid.x, lon, degrees / lat.to_radians().cos());
+        (centre.direction(), Window { y: around(&grid.y, lat, degrees), x })
+    };
+    let neighbourhoods: Vec<_> = centres.par_iter().map(neighbourhood).collect();
+    timed("lay the mesh", Runs::Alone, || {
+        for (index, (direction, Window { y, x })) in (0..).zip(neighbourhoods) {
+            for cell in iproduct!(y, x).map(|(y, x)| y * grid.x.len + x) {
+                let chord: f64 = izip!(direction, cells[cell]).map(|(a, b)| (a - b).powi(2)).sum();
+                if chord < least[cell] {
+                    (least[cell], nearest[cell]) = (chord, index);
+                }
+            }
+        }
+    });
+    nearest
+}
+
+impl Mesh {
+    /// Without a window, it takes the smallest that has every cell with a value.
+    pub(super) fn open(
+        mut input: Input,
+        grid: &Grid,
+        window: Option<Window>,
+        beside: &Output,
+    ) -> Result<Self> {
+        let Encoding::Mesh(names) = input.attribute.encoding else {
+            bail!("{} is not a grid file", input.attribute)
+        };
+        let read = |file: &Foreign<'_>| Ok((identify(file, names)?, read_centres(file, names)?));
+        let ((id, centres), _) = netcdf::read_with(&mut input, beside, read)?;
+        let searched = window.clone().unwrap_or_else(|| grid.whole());
+        let nearest = nearest_centres(&centres, &grid.cut(&searched));
+        let cells = iproduct!(searched.y.clone(), searched.x.clone()).zip(&nearest);
+        let covered = cells.clone().filter(|&(_, &index)| index != NOWHERE).map(|(cell, _)| cell);
+        let Some(around) = window_around(covered) else {
+            let cause = format_args!("its mesh does not reach the grid of {}", grid.cut(&searched));
+            return Err(input.unfit(cause, "choose another area, or check --source"));
+        };
+        let window = window.unwrap_or(around);
+        let kept = cells.filter(|((y, x), _)| window.y.contains(y) && window.x.contains(x));
+        let nearest = kept.map(|(_, &index)| index).collect();
+        Ok(Self { id, window, nearest, record: input.new_record() })
+    }
+}
