@@ -7,10 +7,13 @@ import subprocess
 import tempfile
 import time
 
+import meshes
+import pandas as pd
 import pytest
 from conftest import BIN, ROOT, synth
 from judges import load
 from servers import nginx, wait_until
+from test_icon import assert_has_the_hours_that_went_in
 from test_samples import assert_is_the_real_series
 
 pytestmark = pytest.mark.slurm
@@ -196,3 +199,23 @@ def test_a_failed_download_cancels_no_other_month(rea6, slurm, archive, tmp_path
         assert states(rea6) == ["done"] * 23 + ["failed"] and count_gets(requests) == 24
     assert "404" in status(rea6)["months"][23]["reason"]
     assert rea6.files("output") == ["COSMO_REA6_2017.nc"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--download-job", "--download-partition", "rome"]])
+def test_icon_across_the_end_of_a_month_and_a_leap_day(rea6, slurm, tmp_path, flags):
+    root = tmp_path / "server/ICON-DREAM-EU"
+    meshes.write_grid(root)
+    for attribute in ["ASWDIR_S", "ASWDIFD_S", "T_2M", "TOT_PREC"]:
+        for digits, count in [("202001", None), ("202002", None), ("202003", 2)]:
+            meshes.write(root, attribute, digits, meshes.month(attribute, digits, count))
+    with nginx(root.parent, tmp_path / "nginx") as (url, env, requests):
+        rea6.env |= env
+        flags = [*meshes.ICON, "--variables", "GHI,DHI,T,PRECIP", "--cleanup", *flags]
+        rea6.plan(f"{url}/ICON-DREAM-EU", *flags, year=2020, months="1-2")
+        rea6("submit")
+        drain(slurm)
+        whole = [path for method, path, code, _ in requests() if (method, code) == ("GET", "200")]
+    assert len(whole) == len(set(whole)) == 2 * 4 + 1 and not rea6.files("download")
+    made = load(rea6.folder / "output/ICON_DREAM_EU_2020_Jan-Feb.nc")
+    assert (made.time == pd.date_range("2020-01-01 01:00", "2020-03-01", freq="h")).all()
+    assert_has_the_hours_that_went_in(made)

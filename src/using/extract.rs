@@ -204,11 +204,15 @@ pub(crate) fn extract_regions(
 ) -> Result<()> {
     let file = request.file()?;
     let covers = regions.list.iter().zip(regions.covers(&series.grid)?);
+    let blank = series.beyond_the_mesh()?;
+    let is_blank = |&(y, x, _): &(usize, usize, f32)| blank.as_ref().is_some_and(|map| map[(y, x)]);
     let (mut inside, outside): (Vec<_>, Vec<_>) = covers
-        .map(|(region, cover)| {
-            cover
-                .map(|cover| (region.id.clone(), cover))
-                .ok_or_else(|| format!("{:?} (wholly or in part)", region.id))
+        .map(|(region, cover)| match cover {
+            Some(cover) if !cover.iter().any(is_blank) => Ok((region.id.clone(), cover)),
+            cover => {
+                let hint = if cover.is_some() { placed::BEYOND_THE_MESH } else { "" };
+                Err(format!("{:?} (wholly or in part{hint})", region.id))
+            }
         })
         .partition_result();
     skip_or_refuse(
@@ -237,7 +241,9 @@ pub(crate) fn extract(
     request: &Request<'_>,
     stream: &mut impl Write,
 ) -> Result<()> {
-    let mut sites = place(sites, &series.grid, request.skip_outside, &series.reporter)?;
+    let blank = series.beyond_the_mesh()?;
+    let mut sites =
+        place(sites, &series.grid, blank.as_ref(), request.skip_outside, &series.reporter)?;
     if request.land.unwrap_or(request.format == Format::Epw) {
         placed::move_to_land(&mut sites, series, request.land.is_some())?;
     }

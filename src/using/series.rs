@@ -37,13 +37,13 @@ use ndarray::{Array1, Array2, Array3, Axis, s};
 
 use crate::{
     calendar::{Hour, Spacing, Span, Timeline, describe_hours, describe_runs},
-    catalog::{self, Variable},
+    catalog::{self, Kind, Variable},
     dataset::Dataset,
     disk,
     grid::{Area, Grid, Point, Window},
     pool,
     progress::Reporter,
-    store::{Contents, Reader, split},
+    store::{Cells, Contents, Reader, split},
 };
 
 /// What to take from the files. `None` takes all there is.
@@ -269,6 +269,24 @@ impl Series {
         check_units(file, variable)?;
         let map = Reader::open(file, variable)?.map()?;
         Ok(Some(Array2::from_shape_vec((self.grid.y.len, self.grid.x.len), map)?))
+    }
+
+    /// Which cells of the whole grid lie beyond the dataset's mesh, if it has one.
+    pub(crate) fn beyond_the_mesh(&self) -> Result<Option<Array2<bool>>> {
+        // The dark has no albedo.
+        let variable = self.variables.iter().find(|variable| variable.kind != Kind::Reflectance);
+        let Some(variable) = variable.filter(|_| self.dataset.mesh.is_some()) else {
+            return Ok(None);
+        };
+        let mut cursor = Cursor::new(self, variable);
+        for step in (0..self.hours.len()).filter(|&step| !self.gaps.contains(&self.hours[step])) {
+            let map = cursor.read(step..step + 1, &Cells::Window(self.grid.whole()))?;
+            if map.iter().any(|value| !value.is_nan()) {
+                let map = Array2::from_shape_vec((self.grid.y.len, self.grid.x.len), map)?;
+                return Ok(Some(map.mapv(f32::is_nan)));
+            }
+        }
+        Ok(None)
     }
 
     fn read_window(&self, variable: &Variable, window: &Window) -> Result<Array3<f32>> {

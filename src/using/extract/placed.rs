@@ -17,6 +17,8 @@ use crate::{
 /// With more sites than this, their cells go to a file and not to the screen.
 pub(super) const SITES_SHOWN: usize = 20;
 
+pub(super) const BEYOND_THE_MESH: &str = "; the dataset's mesh does not reach there";
+
 const LEAST_LAND_SHARE: f32 = 0.5;
 /// How far the land may be when it is asked for, and when it is only the default.
 const REACH_KM: [f64; 2] = [100.0, 15.0];
@@ -73,29 +75,37 @@ pub(super) fn header_text(text: &str) -> String {
     text.replace(|c: char| c.is_control() || ",;'\"|#".contains(c), "_")
 }
 
+/// `blank` marks the cells that never have a value.
 pub(super) fn place(
     sites: Vec<Site>,
     grid: &Grid,
+    blank: Option<&Array2<bool>>,
     skip_outside: bool,
     reporter: &Reporter,
 ) -> Result<Vec<Placed>> {
     let (placed, outside): (Vec<_>, Vec<_>) = sites
         .into_iter()
-        .map(|site| match grid.nearest(site.place) {
-            Some((y, x)) => Ok(Placed {
-                site,
-                y,
-                x,
-                centre: grid.centre(y, x),
-                cell_height: None,
-                land_share: None,
-            }),
-            None => Err(site),
+        .map(|site| {
+            match grid.nearest(site.place).filter(|&cell| blank.is_none_or(|blank| !blank[cell])) {
+                Some((y, x)) => Ok(Placed {
+                    site,
+                    y,
+                    x,
+                    centre: grid.centre(y, x),
+                    cell_height: None,
+                    land_share: None,
+                }),
+                None => Err(site),
+            }
         })
         .partition_result();
     let name = |site: &Site| {
         let swapped = grid.nearest(Point { lat: site.place.lon, lon: site.place.lat }).is_some();
-        let hint = if swapped { "; latitude and longitude look swapped" } else { "" };
+        let hint = match grid.nearest(site.place) {
+            Some(_) => BEYOND_THE_MESH,
+            None if swapped => "; latitude and longitude look swapped",
+            None => "",
+        };
         format!("{:?} ({}{hint})", site.id, site.place)
     };
     let outside = outside.iter().map(name).collect_vec();
@@ -211,7 +221,7 @@ pub(crate) fn area_around(
     skip_outside: bool,
     reporter: &Reporter,
 ) -> Result<Option<Area>> {
-    let placed = place(sites, grid, skip_outside, reporter)?;
+    let placed = place(sites, grid, None, skip_outside, reporter)?;
     Ok(Area::around(grid, placed.iter().map(|site| (site.y, site.x))))
 }
 
