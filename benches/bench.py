@@ -99,6 +99,38 @@ def convert(bench: Bench) -> None:
     bench.shell("rm -r plain")
 
 
+def mesh(bench: Bench) -> None:
+    """A month of ICON-DREAM-EU, whose messages ecCodes has packed with CCSDS."""
+    flags = "--dataset icon-dream-eu"
+    if not (bench.folder / "icon/complete").exists():
+        bench.shell(f"synth icon {flags} --months 4 --window {WINDOWS[bench.folder.name]}")
+        repack = "grib_set -r -s packingType=grid_ccsds {} {}.new; mv {}.new {}"
+        bench.shell(f"ls icon/*/*.grb | xargs -P {THREADS} -I{{}} sh -ec '{repack}'")
+        bench.shell("touch icon/complete")
+    files, made = "icon/*/*", "work/months/ICON_DREAM_EU_2018_Apr.nc"
+    command = task(f"{flags} --source icon", threads=16)
+    many = bench.time("rea6, ICON, --threads 16", command, files, "work")
+    ours = bench.time("rea6, ICON", task(f"{flags} --source icon"), files, "work", keep=True)
+
+    bench.shell(f"{PEER} weigh-mesh icon/invariant/*_grid.nc {made} nearest.npy mesh.nc")
+    bench.shell(f"cdo -s -seltimestep,1 -selname,T {made} cells.nc; rm -r work")
+    bench.shell("cdo -s gennn,cells.nc mesh.nc weights.nc")
+    # CDO is spared undoing the means, for which it has no operator.
+    formulas = "GHI=diffuse+direct;DHI=diffuse;T=t-273.15;WS_10M=sqrt(u*u+v*v)"
+    names = {"ASWDIFD_S": "diffuse", "ASWDIR_S": "direct", "T_2M": "t", "U_10M": "u", "V_10M": "v"}
+    inputs = " ".join(f"-setname,{new} icon/{old}/*201804*" for old, new in names.items())
+    remap = "-remap,cells.nc,weights.nc -setgrid,mesh.nc"
+    cdo = f"cdo -s -P {THREADS} -b F32 -f nc4 -z zip_1 {remap} -expr,'{formulas}' -merge {inputs}"
+    by_cdo = bench.time("CDO, ICON", f"{cdo} cdo.nc", files, "cdo.nc")
+    command = f"{PEER} convert-mesh icon nearest.npy xr.nc"
+    by_xarray = bench.time("xarray, ICON", command, files, "xr.nc")
+    peer = min(by_cdo.wall, by_xarray.wall)
+    bench.at_least("A month of ICON-DREAM-EU, against the faster peer", peer / ours.wall, 4)
+    bench.at_most(
+        "Peak memory of that, on 16 threads too", max(many.peak_mib, ours.peak_mib), 768, "MiB"
+    )
+
+
 def shuffle_messages(path: Path) -> None:
     # A message at a time: a child's peak memory starts from that of this process.
     with path.open("rb") as old:
@@ -328,7 +360,7 @@ def export(bench: Bench) -> None:
 
 GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group
-    for group in (convert, grow, merge, archive, extract, means, typical, verify, export)
+    for group in (convert, mesh, grow, merge, archive, extract, means, typical, verify, export)
 }
 
 

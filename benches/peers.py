@@ -36,6 +36,54 @@ def convert(folder: str, output: str) -> None:
         dataset.to_netcdf(output, mode="a" if index else "w", encoding={name: encoding})
 
 
+def weigh_mesh(grid_file: str, target: str, nearest: str, described: str) -> None:
+    """Each cell's nearest triangle, and the mesh in a form that CDO knows. It is made untimed."""
+    from scipy.spatial import KDTree
+
+    def directions(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], -1)
+
+    mesh, grid = xr.open_dataset(grid_file), xr.open_dataset(target)
+    cells = directions(np.radians(grid.latitude.values), np.radians(grid.longitude.values))
+    np.save(nearest, KDTree(directions(mesh.clat.values, mesh.clon.values)).query(cells)[1])
+    mesh.clat.attrs["standard_name"], mesh.clon.attrs["standard_name"] = "latitude", "longitude"
+    mesh["any"] = ("cell", np.zeros(mesh.sizes["cell"]), {"CDI_grid_type": "unstructured"})
+    mesh.set_coords(["clon", "clat"]).to_netcdf(described)
+
+
+def convert_mesh(folder: str, nearest: str, output: str) -> None:
+    """As `convert`, a run of three hours at a time. It leaves out the hour in the next file."""
+    cells = xr.DataArray(np.load(nearest), dims=["y", "x"])
+
+    def field(attribute: str) -> xr.DataArray:
+        path = min(Path(folder).glob(f"{attribute}/*.grb"))
+        options = {"indexpath": "", "time_dims": ["valid_time"], "chunks": {"valid_time": 6}}
+        opened = xr.open_dataset(path, engine="cfgrib", **options)
+        return next(iter(opened.data_vars.values())).reset_coords(drop=True)
+
+    def by_hour(means: xr.DataArray) -> xr.DataArray:
+        step = ((means.valid_time.dt.hour - 1) % 3 + 1).astype("float32")
+        before = means.shift(valid_time=1, fill_value=0)
+        return (step * means - (step - 1) * before).clip(min=0)
+
+    diffuse = by_hour(field("ASWDIFD_S"))
+    derived = {
+        "GHI": diffuse + by_hour(field("ASWDIR_S")),
+        "DHI": diffuse,
+        "T": field("T_2M") - 273.15,
+        "WS_10M": (field("U_10M") ** 2 + field("V_10M") ** 2) ** 0.5,
+    }
+    chunks = tuple(map(min, (6, 103, 106), (6, *cells.shape)))
+    encoding = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": chunks}
+    for index, (name, values) in enumerate(derived.items()):
+        maps = values.data.map_blocks(
+            np.take, cells.values, 1, new_axis=2, chunks=(values.chunks[0], *cells.shape),
+            dtype="float32", meta=np.empty((0, 0, 0), "float32"),
+        )  # fmt: skip
+        dataset = xr.Dataset({name: (["time", "y", "x"], maps)})
+        dataset.to_netcdf(output, mode="a" if index else "w", encoding={name: encoding})
+
+
 def wind(path: str, output: str) -> None:
     """One of the archive's NetCDF files as a month file, with zlib 1."""
     speed = xr.open_dataset(path, chunks={"time": 24}).wind_speed.drop_encoding()
@@ -156,6 +204,8 @@ def to_npy(path: str, transform: str, output: str) -> None:
 
 PEERS: dict[str, Callable[..., None]] = {
     "convert": convert,
+    "weigh-mesh": weigh_mesh,
+    "convert-mesh": convert_mesh,
     "wind": wind,
     "extract": extract,
     "typical": typical,
