@@ -52,17 +52,18 @@ def weigh_mesh(grid_file: str, target: str, nearest: str, described: str) -> Non
 
 
 def convert_mesh(folder: str, nearest: str, output: str) -> None:
-    """As `convert`, a run of three hours at a time. It leaves out the hour in the next file."""
+    """As `convert`, with the means undone. It leaves out the hour in the next file."""
     cells = xr.DataArray(np.load(nearest), dims=["y", "x"])
 
     def field(attribute: str) -> xr.DataArray:
         path = min(Path(folder).glob(f"{attribute}/*.grb"))
-        options = {"indexpath": "", "time_dims": ["valid_time"], "chunks": {"valid_time": 6}}
-        opened = xr.open_dataset(path, engine="cfgrib", **options)
+        opened = xr.open_dataset(
+            path, engine="cfgrib", chunks={"valid_time": 6}, indexpath="", time_dims=["valid_time"]
+        )
         return next(iter(opened.data_vars.values())).reset_coords(drop=True)
 
     def by_hour(means: xr.DataArray) -> xr.DataArray:
-        step = ((means.valid_time.dt.hour - 1) % 3 + 1).astype("float32")
+        step: xr.DataArray = ((means.valid_time.dt.hour - 1) % 3 + 1).astype("float32")
         before = means.shift(valid_time=1, fill_value=0)
         return (step * means - (step - 1) * before).clip(min=0)
 
@@ -77,7 +78,7 @@ def convert_mesh(folder: str, nearest: str, output: str) -> None:
     encoding = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": chunks}
     for index, (name, values) in enumerate(derived.items()):
         maps = values.data.map_blocks(
-            np.take, cells.values, 1, new_axis=2, chunks=(values.chunks[0], *cells.shape),
+            np.take, cells.values, 1, new_axis=2, chunks=(values.data.chunks[0], *cells.shape),
             dtype="float32", meta=np.empty((0, 0, 0), "float32"),
         )  # fmt: skip
         dataset = xr.Dataset({name: (["time", "y", "x"], maps)})

@@ -291,7 +291,7 @@ def test_months_that_are_not_yet_published(rea6, root, tmp_path):
         ]
         assert "not yet published" in refusal(rea6, url, "T", "--check", command="plan")
         assert "does not have 2020-03 yet" in refusal(rea6, url, "T", months="3")
-        assert "does not have 2020-03 yet" in rea6("status", code=1).stdout
+        assert "does not have 2020-03 yet" in rea6("status").stdout
 
         short = make(rea6, url, "T", "--allow-gaps")["T"]
         assert short[-1].isnull().all() and short[:-1].notnull().any(["y", "x"]).all()
