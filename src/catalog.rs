@@ -125,6 +125,11 @@ impl Variable {
         if self.is_constant() { 1 } else { hours }
     }
 
+    /// What the Station Exchange Format calls it.
+    pub(crate) fn sef_name(&self) -> String {
+        self.sef_code.map_or_else(|| self.name.to_lowercase(), String::from)
+    }
+
     pub(crate) fn is_radiation(&self) -> bool {
         matches!(self.kind, Kind::Daylight | Kind::Sunshine)
     }

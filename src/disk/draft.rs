@@ -169,6 +169,14 @@ impl Draft {
         fs::create_dir(&self.path).and_then(|()| self.restrict()).with_context(|| self.failed())
     }
 
+    /// Writes a file in a draft [inside](Self::inside) a folder.
+    pub(crate) fn add_file(&self, name: &str, text: &str) -> Result<()> {
+        // Two names that a file system takes for one are an error.
+        let file = File::create_new(self.path.join(name));
+        let written = file.and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes()));
+        written.with_context(|| cannot_write(&folder_of(&self.path).join(name)))
+    }
+
     /// Moves the files of a draft [inside](Self::inside) a folder to beside what is there. None
     /// is moved unless the guard admits them all.
     pub(crate) fn commit_files(self, kind: &'static Kind, inputs: &[PathBuf]) -> Result<()> {

@@ -16,7 +16,6 @@ mod table;
 mod zone;
 
 use std::{
-    fs::File,
     io::Write,
     path::{Path, PathBuf},
 };
@@ -27,8 +26,8 @@ use epw::{Climate, Years};
 pub(crate) use height::select_temperature;
 use itertools::Itertools;
 pub(crate) use pick::Pick;
-pub(crate) use placed::area_around;
-use placed::{Placed, SITES_SHOWN, as_text, header_text, place, skip_or_refuse, tell_cells};
+pub(crate) use placed::{Placed, area_around, settle};
+use placed::{SITES_SHOWN, as_text, header_text, skip_or_refuse, tell_cells};
 pub(crate) use regions::{Regions, read_regions};
 pub(crate) use sites::{Site, read_sites};
 use table::{Labels, Table};
@@ -241,13 +240,9 @@ pub(crate) fn extract(
     request: &Request<'_>,
     stream: &mut impl Write,
 ) -> Result<()> {
-    let blank = series.beyond_the_mesh()?;
+    let to_land = request.land.unwrap_or(request.format == Format::Epw);
     let mut sites =
-        place(sites, &series.grid, blank.as_ref(), request.skip_outside, &series.reporter)?;
-    if request.land.unwrap_or(request.format == Format::Epw) {
-        placed::move_to_land(&mut sites, series, request.land.is_some())?;
-    }
-    placed::add_terrain(&mut sites, series)?;
+        settle(sites, series, request.skip_outside, to_land.then_some(request.land.is_some()))?;
     if request.format == Format::Parquet {
         // So that a row group's least and greatest id rule it out for other sites.
         sites.sort_by(|a, b| a.site.id.cmp(&b.site.id));
@@ -291,12 +286,7 @@ pub(crate) fn extract(
 
     let draft = Draft::inside(output)?;
     let list = cell_list(output.join("cells.txt"))?;
-    let save = |name: &str, text: &str| {
-        // Two ids that a file system takes for one are an error.
-        let file = File::create_new(draft.path().join(name));
-        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
-        written.with_context(|| disk::cannot_write(&output.join(name)))
-    };
+    let save = |name: &str, text: &str| draft.add_file(name, text);
     match request.format {
         Format::Epw => request.write_epw(&mut reduction, sites, &labels.ids, draft.path(), save),
         _ => sef::write(&request.table(&mut reduction, &labels.ids, draft.path())?, sites, save),

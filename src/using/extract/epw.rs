@@ -324,8 +324,11 @@ pub(super) fn write(
         let offset_in =
             |year| utc_offset.unwrap_or_else(|| zone::standard_offset(site.site.place, year));
         let save = |suffix: String, weather: Weather<'_>| {
-            save(&format!("{}_{suffix}.epw", site.file_stem()), &weather.text()?)
-                .map(|()| weather.utc_offset)
+            save(
+                &format!("{}_{suffix}.epw", super::placed::file_stem(&site.site.id)),
+                &weather.text()?,
+            )
+            .map(|()| weather.utc_offset)
         };
         match years {
             Years::Each(years) => years

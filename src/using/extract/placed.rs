@@ -25,13 +25,13 @@ const REACH_KM: [f64; 2] = [100.0, 15.0];
 
 /// A site and its cell.
 #[derive(Clone)]
-pub(super) struct Placed {
-    pub(super) site: Site,
-    pub(super) y: usize,
-    pub(super) x: usize,
+pub(crate) struct Placed {
+    pub(crate) site: Site,
+    pub(crate) y: usize,
+    pub(crate) x: usize,
     pub(super) centre: Point,
     /// The height of the model's ground there, if the files have it.
-    pub(super) cell_height: Option<f64>,
+    pub(crate) cell_height: Option<f64>,
     pub(super) land_share: Option<f64>,
 }
 
@@ -43,22 +43,22 @@ impl Placed {
         self.site.place.distance_km(self.centre)
     }
 
-    /// The id as part of a file name. Different ids give different names.
-    pub(super) fn file_stem(&self) -> String {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-        let escaped = utf8_percent_encode(&self.site.id, ESCAPED).to_string();
-        // A leading dot would hide the file, and a leading dash would read as a flag.
-        let stem = match escaped.as_bytes() {
-            [first @ (b'.' | b'-'), ..] => format!("%{first:02X}{}", &escaped[1..]),
-            _ => escaped,
-        };
-        if stem.len() > 200 { format!("{}~{}", &stem[..180], disk::tag(&stem)) } else { stem }
-    }
-
     /// The id for a header that has no quoting.
     pub(super) fn header_label(&self) -> String {
         header_text(&as_text(&self.site.id))
     }
+}
+
+/// An id as part of a file name. Different ids give different names.
+pub(super) fn file_stem(id: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let escaped = utf8_percent_encode(id, ESCAPED).to_string();
+    // A leading dot would hide the file, and a leading dash would read as a flag.
+    let stem = match escaped.as_bytes() {
+        [first @ (b'.' | b'-'), ..] => format!("%{first:02X}{}", &escaped[1..]),
+        _ => escaped,
+    };
+    if stem.len() > 200 { format!("{}~{}", &stem[..180], disk::tag(&stem)) } else { stem }
 }
 
 /// An id as a spreadsheet must see it: an apostrophe keeps it from being run as a formula.
@@ -76,7 +76,7 @@ pub(super) fn header_text(text: &str) -> String {
 }
 
 /// `blank` marks the cells that never have a value.
-pub(super) fn place(
+fn place(
     sites: Vec<Site>,
     grid: &Grid,
     blank: Option<&Array2<bool>>,
@@ -113,6 +113,23 @@ pub(super) fn place(
     Ok(placed)
 }
 
+/// Sites in the cells of some files, with their terrain. `land` says whether moving them to land
+/// was asked for, if they are to be moved.
+pub(crate) fn settle(
+    sites: Vec<Site>,
+    series: &Series,
+    skip_outside: bool,
+    land: Option<bool>,
+) -> Result<Vec<Placed>> {
+    let blank = series.beyond_the_mesh()?;
+    let mut sites = place(sites, &series.grid, blank.as_ref(), skip_outside, &series.reporter)?;
+    if let Some(is_asked) = land {
+        move_to_land(&mut sites, series, is_asked)?;
+    }
+    add_terrain(&mut sites, series)?;
+    Ok(sites)
+}
+
 /// The land cell nearest to a site, within so many kilometres.
 fn nearest_land(site: &Placed, grid: &Grid, land: &Array2<f32>, km: f64) -> Option<(usize, usize)> {
     // Cells are at least half as wide as they are high.
@@ -128,7 +145,7 @@ fn nearest_land(site: &Placed, grid: &Grid, land: &Array2<f32>, km: f64) -> Opti
 }
 
 /// Moves the sites in sea cells to land. Unless that `is_asked` for, those far out stay.
-pub(super) fn move_to_land(sites: &mut [Placed], series: &Series, is_asked: bool) -> Result<()> {
+fn move_to_land(sites: &mut [Placed], series: &Series, is_asked: bool) -> Result<()> {
     let Some(land) = series.constant(&catalog::FR_LAND)? else {
         ensure!(
             !is_asked,
@@ -163,7 +180,7 @@ pub(super) fn move_to_land(sites: &mut [Placed], series: &Series, is_asked: bool
 }
 
 /// Gives each site its cell's height and share of land, where the files have them.
-pub(super) fn add_terrain(sites: &mut [Placed], series: &Series) -> Result<()> {
+fn add_terrain(sites: &mut [Placed], series: &Series) -> Result<()> {
     let heights = series.constant(&catalog::HSURF)?;
     let land = series.constant(&catalog::FR_LAND)?;
     for site in sites {

@@ -1,54 +1,103 @@
 //! The Station Exchange Format 1.0.0: one file for each site and variable.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::{Placed, Table, header_text, table::Group};
+use super::{Placed, Table, as_text, header_text, placed::file_stem, table::Group};
 use crate::{
     catalog::Variable,
-    dataset::Dataset,
     disk::{Kind, is_marked},
+    grid::Point,
 };
 
-pub(super) const KIND: Kind =
+pub(crate) const KIND: Kind =
     Kind::file("an SEF file", |path| is_marked(path, b"SEF\t", "with rea6."));
 
-fn header(
-    placed: &Placed,
-    dataset: &Dataset,
-    variable: &Variable,
-    code: &str,
+/// The five columns of a row's time, for chrono.
+pub(crate) const STAMP: &str = "%Y\t%-m\t%-d\t%-H\t%-M";
+
+/// One variable's file at one place.
+pub(crate) struct Sheet<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) place: Option<Point>,
+    pub(crate) metres: Option<f64>,
+    pub(crate) source: &'a str,
+    pub(crate) link: &'a str,
+    pub(crate) variable: &'a Variable,
+    pub(crate) meta: String,
+}
+
+impl Sheet<'_> {
+    /// `dates` are the first and the last day, as in `20180101-20181231`.
+    pub(crate) fn file_name(&self, dates: &str) -> String {
+        format!("{}_{}_{dates}_{}.tsv", self.source, file_stem(self.id), self.variable.sef_name())
+    }
+
+    pub(crate) fn header(&self) -> String {
+        let Self { place, variable, .. } = self;
+        let or_none = |number: Option<f64>| number.map_or("NA".into(), |number| number.to_string());
+        // An ID may hold only Latin letters, digits, and . _ -
+        let id = file_stem(self.id).replace(['%', '~'], "_");
+        let fields = [
+            ("SEF", "1.0.0".into()),
+            ("ID", if id == "NA" { "NA_".into() } else { id }),
+            ("Name", header_text(&as_text(self.id))),
+            ("Lat", or_none(place.map(|place| place.lat))),
+            ("Lon", or_none(place.map(|place| place.lon))),
+            ("Alt", or_none(self.metres)),
+            ("Source", self.source.into()),
+            ("Link", self.link.into()),
+            ("Vbl", variable.sef_name()),
+            ("Stat", variable.timing.method().into()),
+            ("Units", variable.sef_units.0.into()),
+            ("Meta", self.meta.clone()),
+        ];
+        let lines = fields.iter().map(|(name, value)| format!("{name}\t{value}")).join("\n");
+        lines + "\nYear\tMonth\tDay\tHour\tMinute\tPeriod\tValue\tMeta\n"
+    }
+
+    /// `stamp` is in the form of [`STAMP`].
+    pub(crate) fn row(
+        &self,
+        text: &mut String,
+        stamp: impl fmt::Display,
+        value: f32,
+        meta: &str,
+    ) -> fmt::Result {
+        let period_hours = u8::from(self.variable.timing.covers_a_period());
+        match (f64::from(value) * self.variable.sef_units.1) as f32 {
+            value if value.is_nan() => writeln!(text, "{stamp}\t{period_hours}\tNA\t{meta}"),
+            value => writeln!(text, "{stamp}\t{period_hours}\t{value}\t{meta}"),
+        }
+    }
+}
+
+fn sheet_of<'a>(
+    table: &Table<'_>,
+    placed: &'a Placed,
+    variable: &'a Variable,
     source: &str,
-) -> String {
+) -> Sheet<'a> {
+    let dataset = table.series.dataset;
     let Placed { site, y, x, centre, cell_height, .. } = placed;
-    let meta = format!(
-        "Data type=reanalysis|Observed=no|Variable={}|Cell=y {y} x {x}|Cell centre={:.4} {:.4}|Archive={source}|Attribution={}{}",
-        header_text(variable.long_name),
-        centre.lat,
-        centre.lon,
-        dataset.attribution(),
-        variable.sef_meta
-    );
-    // An ID may hold only Latin letters, digits, and . _ -
-    let id = placed.file_stem().replace(['%', '~'], "_");
-    let fields = [
-        ("SEF", "1.0.0".into()),
-        ("ID", if id == "NA" { "NA_".into() } else { id }),
-        ("Name", placed.header_label()),
-        ("Lat", site.place.lat.to_string()),
-        ("Lon", site.place.lon.to_string()),
-        ("Alt", cell_height.map_or("NA".into(), |metres| format!("{:.0}", metres.round() + 0.0))),
-        ("Source", dataset.name.into()),
-        ("Link", dataset.credit.link.into()),
-        ("Vbl", code.into()),
-        ("Stat", variable.timing.method().into()),
-        ("Units", variable.sef_units.0.into()),
-        ("Meta", meta),
-    ];
-    let lines = fields.iter().map(|(name, value)| format!("{name}\t{value}")).join("\n");
-    lines + "\nYear\tMonth\tDay\tHour\tMinute\tPeriod\tValue\tMeta\n"
+    Sheet {
+        id: &site.id,
+        place: Some(site.place),
+        metres: cell_height.map(|metres| metres.round() + 0.0),
+        source: dataset.name,
+        link: dataset.credit.link,
+        variable,
+        meta: format!(
+            "Data type=reanalysis|Observed=no|Variable={}|Cell=y {y} x {x}|Cell centre={:.4} {:.4}|Archive={source}|Attribution={}{}",
+            header_text(variable.long_name),
+            centre.lat,
+            centre.lon,
+            dataset.attribution(),
+            variable.sef_meta
+        ),
+    }
 }
 
 pub(super) fn write(
@@ -75,11 +124,8 @@ pub(super) fn write(
             .reporter
             .note(format_args!("constants get no SEF file: {}", constants.iter().join(", ")));
     }
-    let stamps = series
-        .hours
-        .iter()
-        .map(|hour| hour.time().format("%Y\t%-m\t%-d\t%-H\t0").to_string())
-        .collect_vec();
+    let stamps =
+        series.hours.iter().map(|hour| hour.time().format(STAMP).to_string()).collect_vec();
     let dates =
         <[_; 2]>::from(series.span()).map(|hour| hour.time().format("%Y%m%d")).iter().join("-");
     let source = header_text(&series.sources().join(" and "));
@@ -88,21 +134,12 @@ pub(super) fn write(
             for (variable, values) in
                 series.variables.iter().zip(columns).filter(|(variable, _)| !variable.is_constant())
             {
-                let code =
-                    variable.sef_code.map_or_else(|| variable.name.to_lowercase(), String::from);
-                let mut text = header(site, series.dataset, variable, &code, &source);
-                let (_, factor) = variable.sef_units;
-                let period_hours = u8::from(variable.timing.covers_a_period());
+                let sheet = sheet_of(table, site, variable, &source);
+                let mut text = sheet.header();
                 for (stamp, &value) in stamps.iter().zip(values) {
-                    match (f64::from(value) * factor) as f32 {
-                        value if value.is_nan() => writeln!(text, "{stamp}\t{period_hours}\tNA\t")?,
-                        value => writeln!(text, "{stamp}\t{period_hours}\t{value}\t")?,
-                    }
+                    sheet.row(&mut text, stamp, value, "")?;
                 }
-                save(
-                    &format!("{}_{}_{dates}_{code}.tsv", series.dataset, site.file_stem()),
-                    &text,
-                )?;
+                save(&sheet.file_name(&dates), &text)?;
             }
         }
         Ok(())

@@ -23,8 +23,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) struct Site {
     pub(crate) id: String,
-    pub(super) place: Point,
-    pub(super) elevation: Option<f64>,
+    pub(crate) place: Point,
+    pub(crate) elevation: Option<f64>,
 }
 
 /// `--at LAT,LON`.

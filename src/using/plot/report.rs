@@ -31,7 +31,20 @@ use crate::{
 
 const SUSPECTS_SHOWN: usize = 20;
 
-fn image(canvas: &Canvas, description: &str) -> Result<String> {
+/// A whole page, which loads nothing. `body` is HTML.
+pub(crate) fn page(title: &str, body: &str) -> String {
+    format!(
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n\
+         <link rel=\"icon\" href=\"data:,\">\n<title>{title}</title>\n<style>\n{style}</style>\n</head>\n<body>\n\
+         <h1>{title}</h1>\n{body}</body>\n</html>\n",
+        title = escape(title),
+        style = include_str!("report.css"),
+    )
+}
+
+pub(super) fn image(canvas: &Canvas, description: &str) -> Result<String> {
     Ok(format!(
         r#"<img alt="{}" src="data:image/png;base64,{}">"#,
         escape(description),
@@ -245,19 +258,13 @@ pub(crate) fn report(files: &[Contents], reporter: &Reporter) -> Result<(String,
     } else {
         format!("{} files", files.len())
     };
-    let page = format!(
-        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n\
-         <link rel=\"icon\" href=\"data:,\">\n<title>{name}</title>\n<style>\n{style}</style>\n</head>\n<body>\n\
-         <h1>{name}</h1>\n<p>{dataset}, {period}</p>\n<h2>Verdicts</h2>\n\
+    let body = format!(
+        "<p>{dataset}, {period}</p>\n<h2>Verdicts</h2>\n\
          <p>Each cell stands for the checks of structure, totals and physics.</p>\n\
-         {verdicts}{monthly}{sections}{provenance}</body>\n</html>\n",
-        name = escape(&name),
-        style = include_str!("report.css"),
+         {verdicts}{monthly}{sections}{provenance}",
         period = period(overview.span()),
         monthly = monthly_table(&overview)?,
         provenance = provenance(files),
     );
-    Ok((page, overview.verdicts.iter().all(|verdict| verdict.passed)))
+    Ok((page(&name, &body), overview.verdicts.iter().all(|verdict| verdict.passed)))
 }
