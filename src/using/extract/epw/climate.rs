@@ -12,7 +12,7 @@ use crate::{
     catalog,
     using::{
         extract::pick::map_places,
-        reduce::{Reduction, Weights},
+        reduce::{Reduction, Weights, quantile},
         series::Series,
     },
 };
@@ -30,15 +30,6 @@ const WEEK_HOURS: usize = 7 * 24;
 pub(in crate::using::extract) struct Climate {
     design: [f64; 5],
     monthly: [f64; 12],
-}
-
-/// Between the two values around it, as NumPy has it.
-fn quantile(values: &mut [f32], share: f64) -> f64 {
-    let Some(last) = values.len().checked_sub(1) else { return f64::NAN };
-    let position = share * last as f64;
-    let (_, &mut below, higher) = values.select_nth_unstable_by(position as usize, f32::total_cmp);
-    let above = higher.iter().copied().reduce(f32::min).unwrap_or(below);
-    f64::from(below) + position.fract() * f64::from(above - below)
 }
 
 impl Climate {
