@@ -3,6 +3,7 @@
 mod draft;
 mod guard;
 mod owner;
+mod scratch;
 
 use std::{
     fs::{self, File},
@@ -16,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 pub(crate) use draft::{Draft, abandon_drafts_and_exit, check_room, sweep};
 pub(crate) use guard::{Kind, Output, is_marked, is_stream, resolve};
 pub(crate) use owner::{owner, owner_is_alive};
+pub(crate) use scratch::Scratch;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 

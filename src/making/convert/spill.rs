@@ -1,36 +1,28 @@
 //! Messages that came before their turn. They wait on disk, so that memory stays bounded.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::{Seek, Write},
-    os::unix::fs::FileExt,
-};
+use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::{
     calendar::Hour,
-    disk::{self, Output},
+    disk::{Output, Scratch},
 };
 
 #[derive(Default)]
 pub(super) struct Spill {
-    file: Option<File>,
+    file: Option<Scratch>,
     places: BTreeMap<Hour, (u64, usize)>,
 }
 
 impl Spill {
     pub(super) fn put(&mut self, hour: Hour, bytes: &[u8], beside: &Output) -> Result<()> {
-        let mut write = || {
-            let file = match &mut self.file {
-                Some(file) => file,
-                none => none.insert(tempfile::tempfile_in(beside.scratch_folder())?),
-            };
-            self.places.insert(hour, (file.stream_position()?, bytes.len()));
-            file.write_all(bytes)
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(Scratch::new(&beside.scratch_folder())?),
         };
-        write().with_context(|| disk::cannot_write(beside.path()))
+        self.places.insert(hour, (file.append(bytes)?, bytes.len()));
+        Ok(())
     }
 
     pub(super) fn holds(&self, hour: Hour) -> bool {
@@ -47,7 +39,7 @@ impl Spill {
             return Ok(None);
         };
         let mut bytes = vec![0; len];
-        file.read_exact_at(&mut bytes, offset)?;
+        file.read_at(&mut bytes, offset)?;
         Ok(Some(bytes))
     }
 }

@@ -1,15 +1,8 @@
 //! The places' values, read by time into a temporary file and handed out by place.
 
-use std::{
-    borrow::Cow,
-    fs::File,
-    io::Write,
-    ops::Range,
-    os::unix::fs::FileExt,
-    path::{Path, PathBuf},
-};
+use std::{borrow::Cow, ops::Range, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -17,6 +10,7 @@ use super::chosen::{Chosen, SLOTS};
 use crate::{
     calendar::{Timeline, Zone},
     catalog::{Kind, Variable},
+    disk::Scratch,
     pool::for_each_ordered,
     store::split,
     using::{reduce::Reduction, series::Series},
@@ -49,7 +43,7 @@ pub(super) struct Labels {
     pub(super) zone: Zone,
 }
 
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     pub(super) series: &'a Series,
     pub(super) timeline: &'a Timeline,
     pub(super) variables: Vec<&'static Variable>,
@@ -61,14 +55,13 @@ pub(super) struct Table<'a> {
     /// If each stored place has a year of its own, the columns hold its slots and not the
     /// timeline's steps.
     pub(super) chosen: Option<Vec<Chosen>>,
-    folder: PathBuf,
-    file: File,
+    file: Scratch,
     blocks: Vec<Block>,
 }
 
 /// Some places, with all their steps.
-pub(super) struct Group {
-    pub(super) places: Range<usize>,
+pub(crate) struct Group {
+    pub(crate) places: Range<usize>,
     /// For each column, one place's steps after another's.
     pub(super) columns: Vec<Vec<f32>>,
 }
@@ -82,7 +75,7 @@ pub(super) struct Rows<'g> {
 
 impl Group {
     /// For each place, its series of each column.
-    pub(super) fn series(&self) -> impl Iterator<Item = Vec<&[f32]>> {
+    pub(crate) fn series(&self) -> impl Iterator<Item = Vec<&[f32]>> {
         let steps = self.columns[0].len() / self.places.len();
         (0..self.places.len()).map(move |index| {
             self.columns.iter().map(|column| &column[index * steps..][..steps]).collect()
@@ -90,15 +83,9 @@ impl Group {
     }
 }
 
-fn cannot_write(folder: &Path) -> String {
-    format!("cannot write a temporary file in {}; check its free space", folder.display())
-}
-
 impl<'a> Table<'a> {
     /// A table that has no values yet.
     pub(super) fn new(reduction: &'a Reduction<'a>, scratch: &Path) -> Result<Self> {
-        let created =
-            std::fs::create_dir_all(scratch).and_then(|()| tempfile::tempfile_in(scratch));
         Ok(Self {
             series: reduction.series,
             timeline: &reduction.timeline,
@@ -107,13 +94,12 @@ impl<'a> Table<'a> {
             stored: reduction.weights.len(),
             stand_ins: (0..reduction.weights.len()).collect(),
             chosen: None,
-            folder: scratch.into(),
-            file: created.with_context(|| cannot_write(scratch))?,
+            file: Scratch::new(scratch)?,
             blocks: Vec::new(),
         })
     }
 
-    pub(super) fn read(reduction: &'a Reduction<'a>, scratch: &Path) -> Result<Self> {
+    pub(crate) fn read(reduction: &'a Reduction<'a>, scratch: &Path) -> Result<Self> {
         let mut table = Self::new(reduction, scratch)?;
         let Reduction { series, timeline, quantities, .. } = reduction;
         let places = table.stored;
@@ -146,7 +132,7 @@ impl<'a> Table<'a> {
     }
 
     /// Shows these of the stored places, each as often as it is named.
-    pub(super) fn showing(self, stand_ins: Vec<usize>) -> Self {
+    pub(crate) fn showing(self, stand_ins: Vec<usize>) -> Self {
         Self { stand_ins, ..self }
     }
 
@@ -203,10 +189,7 @@ impl<'a> Table<'a> {
                 }
             }
         });
-        let offset = self.file.metadata()?.len();
-        self.file
-            .write_all(bytemuck::cast_slice(&turned))
-            .with_context(|| cannot_write(&self.folder))?;
+        let offset = self.file.append(bytemuck::cast_slice(&turned))?;
         self.blocks.push(Block { column, steps: first..first + steps, offset });
         Ok(())
     }
@@ -228,7 +211,7 @@ impl<'a> Table<'a> {
         for run in places.chunk_by(|place, next| place + 1 == *next) {
             let bytes;
             (bytes, unfilled) = unfilled.split_at_mut(run.len() * place_bytes);
-            self.file.read_exact_at(bytes, block.offset + (run[0] * place_bytes) as u64)?;
+            self.file.read_at(bytes, block.offset + (run[0] * place_bytes) as u64)?;
         }
         Ok(values)
     }
@@ -256,7 +239,7 @@ impl<'a> Table<'a> {
     }
 
     /// Encodes groups in parallel, and hands the results to `sink` in the order of the places.
-    pub(super) fn for_each_group<T: Send>(
+    pub(crate) fn for_each_group<T: Send>(
         &self,
         encode: impl Fn(&Group) -> Result<T> + Sync,
         mut sink: impl FnMut(T) -> Result<()>,
