@@ -2,7 +2,10 @@
 
 use std::{fmt, str::FromStr};
 
-use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Timelike};
+use chrono::{
+    DateTime, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta,
+    Timelike,
+};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +27,11 @@ impl Zone {
     /// The UTC hour that reads as the local clock does at this time.
     pub(crate) fn on_the_clock(self, hour: Hour) -> Hour {
         Hour::at(self.local(hour).naive_local()).unwrap_or(hour)
+    }
+
+    /// The UTC times at which the local clock shows this: two as summer time ends, none as it starts.
+    pub(crate) fn showing(self, clock: NaiveDateTime) -> MappedLocalTime<NaiveDateTime> {
+        clock.and_local_timezone(self.0).map(|time| time.naive_utc())
     }
 
     /// The day of the hour that starts at this time.

@@ -10,7 +10,7 @@ mod parquet;
 mod pick;
 mod placed;
 mod regions;
-mod sef;
+pub(crate) mod sef;
 mod sites;
 mod table;
 mod zone;
@@ -23,14 +23,15 @@ use std::{
 use anyhow::{Context, Result, ensure};
 pub(crate) use epw::widen_to_years;
 use epw::{Climate, Years};
-pub(crate) use height::select_temperature;
+pub(crate) use height::{change_of, select_temperature};
 use itertools::Itertools;
 pub(crate) use pick::Pick;
 pub(crate) use placed::{Placed, area_around, settle};
 use placed::{SITES_SHOWN, as_text, header_text, skip_or_refuse, tell_cells};
 pub(crate) use regions::{Regions, read_regions};
-pub(crate) use sites::{Site, read_sites};
-use table::{Labels, Table};
+pub(crate) use sites::{PlaceColumns, Site, number, read_sites};
+use table::Labels;
+pub(crate) use table::{Group, Table};
 
 use crate::{
     calendar::Zone,

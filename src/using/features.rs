@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 pub(crate) use crs::Crs;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use geo::Geometry;
-pub(crate) use ids::{Ids, id_column, simplify};
+pub(crate) use ids::{Ids, MAX_ID_CHARS, id_column, simplify};
 
 use crate::{disk, pool, progress::Reporter};
 

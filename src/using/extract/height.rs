@@ -22,7 +22,8 @@ static CHANGES: [(&Variable, Change); 5] = [
     (&catalog::LW_DOWN, Lift::infrared),
 ];
 
-fn change_of(variable: &Variable) -> Option<Change> {
+/// How a variable changes with height, if it does.
+pub(crate) fn change_of(variable: &Variable) -> Option<Change> {
     CHANGES.iter().find(|(changed, _)| *changed == variable).map(|(_, change)| *change)
 }
 

@@ -64,7 +64,7 @@ impl Sheet<'_> {
         text: &mut String,
         stamp: impl fmt::Display,
         value: f32,
-        meta: &str,
+        meta: impl fmt::Display,
     ) -> fmt::Result {
         let period_hours = u8::from(self.variable.timing.covers_a_period());
         match (f64::from(value) * self.variable.sef_units.1) as f32 {

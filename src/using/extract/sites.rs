@@ -8,6 +8,8 @@ mod text;
 use std::{io::Read, path::Path, str::FromStr};
 
 use anyhow::{Context, Result, ensure};
+pub(crate) use columns::Columns as PlaceColumns;
+pub(crate) use degrees::number;
 use degrees::point;
 use encoding_rs::WINDOWS_1252;
 use geo::Centroid;

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::Hints;
 use crate::progress::Reporter;
 
-const MAX_ID_CHARS: usize = 200;
+pub(crate) const MAX_ID_CHARS: usize = 200;
 /// In order of preference.
 const ID_NAMES: [&str; 7] = ["id", "siteid", "buildingid", "stationid", "name", "site", "station"];
 /// These count only where they tell every place apart.

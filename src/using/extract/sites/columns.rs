@@ -118,7 +118,7 @@ pub(super) fn elevation(text: &str, decimal_marks: &[char]) -> Result<Option<f64
     })
 }
 
-pub(super) struct Columns {
+pub(crate) struct Columns {
     pub(super) names: Vec<String>,
     count: usize,
     /// The latitude or northing, and the longitude or easting. One column of WKT is both.
@@ -130,7 +130,7 @@ pub(super) struct Columns {
 
 impl Columns {
     /// `None` if this row is not the header.
-    pub(super) fn find(row: &StringRecord, hints: &Hints) -> Result<Option<Self>> {
+    pub(crate) fn find(row: &StringRecord, hints: &Hints) -> Result<Option<Self>> {
         let simple = row.iter().map(simplify).collect_vec();
         let among = |known: &[&str]| {
             simple.iter().positions(|name| known.contains(&name.as_str())).collect_vec()
@@ -171,6 +171,11 @@ impl Columns {
             names,
             crs: hints.crs.clone(),
         }))
+    }
+
+    /// Whether this column is a part of the place.
+    pub(crate) fn has(&self, column: usize) -> bool {
+        [Some(self.lat), Some(self.lon), self.elevation].contains(&Some(column))
     }
 
     /// The number of digits in each would-be fraction, if the coordinates and the two cells after
@@ -225,7 +230,7 @@ impl Columns {
         crs.place(at)
     }
 
-    pub(super) fn site(&self, row: &StringRecord, id: String) -> Result<Site> {
+    pub(crate) fn site(&self, row: &StringRecord, id: String) -> Result<Site> {
         ensure!(
             row.iter().skip(self.count).all(str::is_empty),
             "it has more cells than the header; quote any decimal commas, or separate with semicolons"

@@ -14,7 +14,7 @@ static SEXAGESIMAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-pub(super) fn number(text: &str) -> Option<f64> {
+pub(crate) fn number(text: &str) -> Option<f64> {
     text.trim()
         .replace(',', ".")
         .replace('−', "-")

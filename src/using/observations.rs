@@ -1,0 +1,274 @@
+//! Station records, from the files that weather services publish and from tables.
+//!
+//! The files are parsed a block at a time on the pool, and their readings wait in a temporary file.
+
+mod layout;
+mod rows;
+mod sef;
+mod services;
+mod stamps;
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, ensure};
+use chrono::{NaiveDateTime, TimeDelta};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use itertools::Either;
+use layout::Layout;
+use rows::{Parsed, Part};
+
+use crate::{
+    calendar::{Hour, Zone},
+    catalog::{Timing, Variable},
+    disk::Scratch,
+    pool::for_each_ordered,
+    progress::Reporter,
+    using::{extract::Site, features::Hints},
+};
+
+/// Small enough to stay in the cache.
+const BLOCK_BYTES: usize = 1 << 20;
+const MAX_STATIONS: usize = 20_000;
+/// Of one variable at one station: a reading every ten minutes for 190 years.
+const MAX_READINGS: usize = 10_000_000;
+
+#[derive(Clone, Copy, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Reading {
+    /// Counted as [`Hour`] is.
+    pub(crate) minute: i32,
+    /// In the variable's units.
+    pub(crate) value: f32,
+}
+
+impl Reading {
+    pub(crate) fn time(self) -> NaiveDateTime {
+        Hour(0).time() + TimeDelta::minutes(self.minute.into())
+    }
+
+    pub(crate) fn nearest_hour(self) -> Hour {
+        Hour((self.minute + 30).div_euclid(60))
+    }
+}
+
+/// One variable at one station.
+pub(crate) struct Record {
+    pub(crate) variable: &'static Variable,
+    /// `None` if it is whatever the reanalysis has under that name.
+    pub(crate) timing: Option<Timing>,
+    /// Where its readings wait, and how many there are.
+    pieces: Vec<(u64, usize)>,
+}
+
+pub(crate) struct Station {
+    pub(crate) id: String,
+    /// Whether the id is only the name of its file.
+    pub(crate) is_named_after_file: bool,
+    /// Who published it, as far as the format shows.
+    pub(crate) source: &'static str,
+    pub(crate) site: Option<Site>,
+    pub(crate) records: Vec<Record>,
+}
+
+/// The same for all spellings of an id: lists pad numbers with zeros, and CSV guards formulas.
+pub(crate) fn id_key(id: &str) -> &str {
+    let is_number = id.bytes().all(|byte| byte.is_ascii_digit());
+    id.trim_start_matches(if is_number { '0' } else { '\'' })
+}
+
+pub(crate) struct Observations {
+    pub(crate) stations: Vec<Station>,
+    by_key: HashMap<String, usize>,
+    /// The first and the last hour of all.
+    pub(crate) span: (Hour, Hour),
+    zone: Option<Zone>,
+    readings: Scratch,
+}
+
+/// Whole lines of a file.
+struct Block {
+    layout: Arc<Layout>,
+    bytes: Vec<u8>,
+    first_line: usize,
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read the observations in {}", path.display())
+}
+
+/// The blocks of a file after its header.
+fn blocks_of(
+    path: &Path,
+    hints: &Hints,
+    reporter: &Reporter,
+) -> Result<impl Iterator<Item = Result<Block>> + use<>> {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(hints.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+    let mut text = decoder.build(File::open(path)?);
+    let mut carried = Vec::new();
+    let mut next_lines = move || -> Result<Vec<u8>> {
+        let mut bytes = std::mem::take(&mut carried);
+        bytes.reserve(BLOCK_BYTES);
+        if text.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut bytes)? == BLOCK_BYTES {
+            let end = memchr::memrchr(b'\n', &bytes).or_else(|| memchr::memrchr(b'\r', &bytes));
+            carried =
+                bytes.split_off(end.context("it has a line of over 1 MiB; give text files")? + 1);
+        }
+        Ok(bytes)
+    };
+    let count_lines = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count();
+    let mut first = next_lines()?;
+    let (layout, header_bytes) = Layout::find(path, &first, hints, reporter)?;
+    let layout = Arc::new(layout);
+    let mut line = 1 + count_lines(&first[..header_bytes]);
+    first.drain(..header_bytes);
+    let rest = std::iter::from_fn(move || {
+        Some(next_lines()).filter(|read| !read.as_ref().is_ok_and(Vec::is_empty))
+    });
+    Ok(std::iter::once(Ok(first)).chain(rest).map(move |bytes| {
+        let bytes = bytes.with_context(|| cannot_read(&layout.path))?;
+        let first_line = line;
+        line += count_lines(&bytes);
+        Ok(Block { layout: layout.clone(), bytes, first_line })
+    }))
+}
+
+impl Observations {
+    /// `zone` is that of a table's stamps that have no offset.
+    pub(crate) fn read(
+        paths: &[PathBuf],
+        zone: Option<Zone>,
+        hints: &Hints,
+        scratch: &Path,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let mut all = Self {
+            stations: Vec::new(),
+            by_key: HashMap::new(),
+            span: (Hour(i32::MAX), Hour(i32::MIN)),
+            zone,
+            readings: Scratch::new(scratch)?,
+        };
+        let blocks = paths.iter().flat_map(|path| match blocks_of(path, hints, reporter) {
+            Ok(blocks) => Either::Left(blocks),
+            Err(error) => Either::Right(std::iter::once(Err(error.context(cannot_read(path))))),
+        });
+        let parse = |block: Result<Block>| {
+            let block = block?;
+            let parsed =
+                rows::parse(&block, zone).with_context(|| cannot_read(&block.layout.path))?;
+            anyhow::Ok((block.layout, parsed))
+        };
+        let mut has_local_stamps = false;
+        let mut filled = Vec::new();
+        for_each_ordered(blocks, 3 * BLOCK_BYTES, parse, |parsed| {
+            let (layout, Parsed { parts, were_local, timeless }) = parsed?;
+            if timeless > 0 {
+                reporter.note(format_args!(
+                    "{}: readings without an hour are left out: {timeless}",
+                    layout.path.display()
+                ));
+            }
+            has_local_stamps |= were_local;
+            if parts.iter().any(|part| part.columns.iter().any(|readings| !readings.is_empty())) {
+                filled.push(layout.path.clone());
+            }
+            let added = parts.into_iter().try_for_each(|part| all.add(&layout, part, reporter));
+            added.with_context(|| cannot_read(&layout.path))
+        })?;
+        all.stations.retain(|station| !station.records.is_empty());
+        ensure!(
+            !all.stations.is_empty(),
+            "{} has no readings; give another file",
+            paths[0].display()
+        );
+        let filled: std::collections::HashSet<_> = filled.into_iter().collect();
+        for path in paths.iter().filter(|path| !filled.contains(*path)) {
+            reporter.note(format_args!("{} has no readings", path.display()));
+        }
+        match (has_local_stamps, zone) {
+            (true, None) => reporter.note(
+                "stamps without an offset are taken as UTC; if they are not, give --timezone",
+            ),
+            (false, Some(_)) => reporter
+                .note("--timezone is not used, since every stamp is in UTC or states its offset"),
+            _ => {}
+        }
+        Ok(all)
+    }
+
+    fn add(&mut self, layout: &Layout, part: Part, reporter: &Reporter) -> Result<()> {
+        let index = *self.by_key.entry(id_key(&part.id).into()).or_insert(self.stations.len());
+        if index == self.stations.len() {
+            ensure!(
+                index < MAX_STATIONS,
+                "there are over {MAX_STATIONS} stations; compare fewer at a time"
+            );
+            self.stations.push(Station {
+                id: part.id,
+                is_named_after_file: layout.is_named_after_file,
+                source: layout.source,
+                site: None,
+                records: Vec::new(),
+            });
+        }
+        let Station { id, site, records, .. } = &mut self.stations[index];
+        *site = site.take().or(part.site);
+        for (column, readings) in layout.columns.iter().zip(part.columns) {
+            let minutes = || readings.iter().map(|reading| reading.minute);
+            let Some(ends) = minutes().min().zip(minutes().max()) else { continue };
+            let [first, last] =
+                <[_; 2]>::from(ends).map(|minute| Reading { minute, value: 0.0 }.nearest_hour());
+            self.span = (self.span.0.min(first), self.span.1.max(last));
+            let layout::Column { variable, timing, .. } = *column;
+            let known = records.iter().position(|record| record.variable == variable);
+            let known = known.unwrap_or_else(|| {
+                records.push(Record { variable, timing, pieces: Vec::new() });
+                records.len() - 1
+            });
+            let record = &mut records[known];
+            if record.timing != timing {
+                reporter.note(format_args!(
+                    "{variable} of {id:?} from {first} to {last} is left out, since an earlier file measures it over another time; compare {} alone",
+                    layout.path.display()
+                ));
+                continue;
+            }
+            record
+                .pieces
+                .push((self.readings.append(bytemuck::cast_slice(&readings))?, readings.len()));
+        }
+        Ok(())
+    }
+
+    /// In order of time, and each only once.
+    pub(crate) fn readings(&self, record: &Record) -> Result<Vec<Reading>> {
+        let count = record.pieces.iter().map(|(_, count)| count).sum();
+        ensure!(count <= MAX_READINGS, "it has over {MAX_READINGS} readings; give hourly ones");
+        let mut readings = vec![Reading { minute: 0, value: 0.0 }; count];
+        let mut unfilled = &mut readings[..];
+        for &(start, count) in &record.pieces {
+            let piece;
+            (piece, unfilled) = unfilled.split_at_mut(count);
+            self.readings.read_at(bytemuck::cast_slice_mut(piece), start)?;
+        }
+        if readings.is_sorted_by(|a, b| a.minute < b.minute) {
+            return Ok(readings);
+        }
+        if readings[0].minute > readings[count - 1].minute {
+            readings.reverse();
+        }
+        if let Some(zone) = self.zone {
+            stamps::part_the_repeated_hour(&mut readings, zone);
+        }
+        readings.sort_by_key(|reading| reading.minute);
+        readings.dedup();
+        Ok(readings)
+    }
+}

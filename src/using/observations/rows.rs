@@ -1,0 +1,191 @@
+//! From lines of text to each station's readings.
+
+use anyhow::{Context, Result, ensure};
+use csv::{ByteRecord, StringRecord};
+use foldhash::HashMap;
+
+use super::{
+    Block, Reading,
+    layout::{Layout, Stations, Time, reader},
+    stamps::Stamps,
+};
+use crate::{
+    calendar::Zone,
+    using::{
+        extract::{Site, number},
+        features::{MAX_ID_CHARS, decode},
+    },
+};
+
+const NO_VALUE: [&str; 7] = ["", "na", "n/a", "#n/a", "nan", "null", "-"];
+const MISSING_CODES: [f64; 4] = [-999.0, -999.9, -9999.0, -9999.9];
+
+/// What a block has of one station.
+pub(super) struct Part {
+    pub(super) id: String,
+    pub(super) site: Option<Site>,
+    /// One for each of the layout's.
+    pub(super) columns: Vec<Vec<Reading>>,
+}
+
+/// A space before a quote makes the quote a part of the cell.
+fn cell(row: &ByteRecord, index: usize) -> &[u8] {
+    match row.get(index).unwrap_or_default().trim_ascii() {
+        [b'"', inside @ .., b'"'] => inside,
+        cell => cell,
+    }
+}
+
+fn parse_value(cell: &[u8]) -> Result<f64> {
+    let unusual = || {
+        let text = String::from_utf8_lossy(cell);
+        if NO_VALUE.iter().any(|word| text.eq_ignore_ascii_case(word)) {
+            return Ok(f64::NAN);
+        }
+        number(&text).filter(|value| value.abs() < 1e30).with_context(|| {
+            format!("{text:.40?} is not a number; write it without units or thousands separators")
+        })
+    };
+    let plain = fast_float2::parse::<f64, _>(cell).ok().filter(|value| value.abs() < 1e30);
+    let value = plain.map_or_else(unusual, Ok)?;
+    Ok(if MISSING_CODES.contains(&value) { f64::NAN } else { value })
+}
+
+fn minute_of(row: &ByteRecord, time: Time, stamps: &mut Stamps) -> Result<i32> {
+    match time {
+        Time::Typed { day, clock: Some(clock) } => stamps.minute(cell(row, day), cell(row, clock)),
+        Time::Typed { day, clock: None } => {
+            let both = cell(row, day);
+            let (day, clock) =
+                both.split_at(memchr::memchr3(b'T', b't', b' ', both).unwrap_or(both.len()));
+            stamps.minute(day, clock.get(1..).unwrap_or_default().trim_ascii())
+        }
+        Time::Digits(column) => {
+            let both = cell(row, column);
+            let (day, clock) = both.split_at(both.len().min(8));
+            stamps.minute(day, clock)
+        }
+        Time::Parts { hours } => {
+            let [year, month, day, hour, minute, period] =
+                std::array::from_fn(|index| cell(row, index));
+            let period_hours =
+                parse_value(period).ok().filter(|period| !period.is_nan() || hours > 0);
+            ensure!(
+                period_hours
+                    .map_or(hours == 0 && period.len() <= 2, |period| period == f64::from(hours)),
+                "its Period is {:?}, where {hours} is due; give hourly readings",
+                String::from_utf8_lossy(period)
+            );
+            let minute = if minute.eq_ignore_ascii_case(b"NA") { b"0" } else { minute };
+            stamps.minute(&[year, month, day].join(&b'-'), &[hour, minute].join(&b':'))
+        }
+    }
+}
+
+impl Part {
+    fn new(layout: &Layout, id: &[u8], row: &ByteRecord) -> Result<Self> {
+        let id = decode(id, None)?.0.into_owned();
+        ensure!(
+            (1..=MAX_ID_CHARS).contains(&id.chars().count()),
+            "give its station an id of 1 to {MAX_ID_CHARS} characters"
+        );
+        let in_row = layout.place_columns.as_ref().map(|columns| {
+            let mut row = StringRecord::from_byte_record_lossy(row.clone());
+            row.trim();
+            columns.site(&row, id.clone())
+        });
+        let site =
+            in_row.transpose()?.or_else(|| layout.sites.iter().find(|site| site.id == id).cloned());
+        Ok(Self { id, site, columns: vec![Vec::new(); layout.columns.len()] })
+    }
+}
+
+struct Parser<'a> {
+    layout: &'a Layout,
+    stamps: Stamps,
+    parts: Vec<Part>,
+    by_id: HashMap<Vec<u8>, usize>,
+    timeless: usize,
+}
+
+impl Parser<'_> {
+    fn part_of(&mut self, row: &ByteRecord) -> Result<usize> {
+        let id = match &self.layout.stations {
+            Stations::InColumn(column) => cell(row, *column),
+            Stations::One(id) => id.as_bytes(),
+        };
+        if let Some(&part) = self.by_id.get(id) {
+            return Ok(part);
+        }
+        self.parts.push(Part::new(self.layout, id, row)?);
+        self.by_id.insert(id.into(), self.parts.len() - 1);
+        Ok(self.parts.len() - 1)
+    }
+
+    fn add(&mut self, row: &ByteRecord) -> Result<()> {
+        let Layout { width, columns, time, .. } = self.layout;
+        // Old files end in the control character for that.
+        let is_empty = row.as_slice().iter().all(|&byte| byte <= b' ');
+        if is_empty || (row.len() < *width.start().max(&2) && cell(row, 0).starts_with(b"#")) {
+            return Ok(());
+        }
+        ensure!(row.len() >= *width.start(), "it is cut off, or lacks cells; fetch the file again");
+        ensure!(
+            (*width.end()..row.len()).all(|index| cell(row, index).is_empty()),
+            "it has more cells than the header; quote any decimal commas, or separate with semicolons"
+        );
+        if matches!(time, Time::Parts { .. }) && cell(row, 3).eq_ignore_ascii_case(b"NA") {
+            self.timeless += 1;
+            return Ok(());
+        }
+        let minute = minute_of(row, *time, &mut self.stamps)?;
+        let part = self.part_of(row)?;
+        for (column, readings) in columns.iter().zip(&mut self.parts[part].columns) {
+            let value = (column.convert)(parse_value(cell(row, column.index))?) as f32;
+            if !value.is_nan() {
+                readings.push(Reading { minute, value });
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Parsed {
+    pub(super) parts: Vec<Part>,
+    /// Whether any stamp needed a time zone.
+    pub(super) were_local: bool,
+    /// How many rows say that their hour is not known.
+    pub(super) timeless: usize,
+}
+
+pub(super) fn parse(block: &Block, zone: Option<Zone>) -> Result<Parsed> {
+    let layout = &*block.layout;
+    let stamps = Stamps::new(layout.order, layout.may_be_local.then(|| zone.unwrap_or_default()));
+    let mut parser =
+        Parser { layout, stamps, parts: Vec::new(), by_id: HashMap::default(), timeless: 0 };
+    let mut rows = reader(&block.bytes, layout.delimiter);
+    let mut row = ByteRecord::new();
+    let mut count = 0;
+    while rows.read_byte_record(&mut row)? {
+        count += 1;
+        parser.add(&row).with_context(|| {
+            let start = row.position().map_or(0, |position| position.byte() as usize);
+            let blank =
+                block.bytes[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+            format!(
+                "line {}",
+                block.first_line
+                    + memchr::memchr_iter(b'\n', &block.bytes[..start + blank]).count()
+            )
+        })?;
+    }
+    ensure!(
+        count < 2 || !parser.stamps.lacks_hours(),
+        "it has days, not hours; give hourly readings"
+    );
+    Ok(Parsed {
+        parts: parser.parts,
+        were_local: parser.stamps.were_local,
+        timeless: parser.timeless,
+    })
+}

@@ -1,0 +1,105 @@
+//! The header of a file in the Station Exchange Format.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+
+use super::{
+    layout::{Column, Header, Layout, Stations, Time, cells_of},
+    services::{hectopascals, joules, oktas},
+};
+use crate::{
+    air::ZERO_CELSIUS,
+    catalog::{Timing, VARIABLES, Variable},
+    grid::{Point, wrap_typed_longitude},
+    using::{
+        extract::{Site, number},
+        features::{decode, simplify},
+    },
+};
+
+const COLUMNS: [&str; 7] = ["year", "month", "day", "hour", "minute", "period", "value"];
+
+/// From a file's units to those of the variable.
+fn conversion(variable: &Variable, units: &str) -> Option<fn(f64) -> f64> {
+    let plain = units.to_lowercase().replace([' ', '^', '°', '*'], "").replace('²', "2");
+    Some(match (variable.units, plain.as_str()) {
+        ("degC", "k") => |kelvin| kelvin - ZERO_CELSIUS,
+        ("degC", "f") => |fahrenheit| (fahrenheit - 32.0) / 1.8,
+        ("Pa", "hpa" | "mbar" | "mb") => hectopascals,
+        ("Pa", "mmhg") => |millimetres| 133.322 * millimetres,
+        ("m s-1", "km/h") => |speed| speed / 3.6,
+        ("m s-1", "kn" | "kt" | "knots") => |knots| knots * 1.852 / 3.6,
+        ("%", "okta" | "oktas") => oktas,
+        ("W m-2", "j/cm2") => joules,
+        ("m", "cm") => |centimetres| centimetres / 100.0,
+        ("kg kg-1", "g/kg") => |grams| grams / 1000.0,
+        ("degC", "c" | "degc")
+        | ("Pa", "pa")
+        | ("m s-1", "m/s" | "mps" | "ms-1")
+        | ("%", "%" | "percent")
+        | ("W m-2", "w/m2" | "wm-2")
+        | ("degree", "degree" | "degrees" | "deg" | "")
+        | ("kg kg-1", "kg/kg")
+        | ("mm", "mm")
+        | ("m", "m")
+        | ("1", "1") => |number| number,
+        _ => return None,
+    })
+}
+
+fn read(header: &Header<'_>) -> Result<Layout> {
+    let (text, _) = decode(header.above, None)?;
+    let rows = text.split(['\n', '\r']).map(|line| cells_of(line, header.delimiter));
+    let fields: HashMap<String, String> =
+        rows.filter_map(|row| Some((row.get(0)?.to_lowercase(), row.get(1)?.into()))).collect();
+    let field = |name: &str| fields.get(name).map_or("", String::as_str);
+
+    let code = field("vbl");
+    let listed =
+        VARIABLES.iter().copied().find(|known| known.sef_code == Some(&code.to_lowercase()));
+    let variable = listed.or_else(|| Variable::find(&code.to_uppercase())).with_context(|| {
+        let codes = VARIABLES.iter().filter_map(|known| known.sef_code).join(", ");
+        format!("the reanalysis has no variable for its Vbl {code:?}; give files of {codes}")
+    })?;
+    let convert = conversion(variable, field("units")).with_context(|| {
+        format!(
+            "its Units {:?} are not known for {code}; convert it to {}",
+            field("units"),
+            variable.sef_units.0
+        )
+    })?;
+    let timing = match (
+        Timing::stated_in(&format!("time: {}", field("stat").to_lowercase())),
+        variable.timing,
+    ) {
+        (Some(Timing::Sum), _) if variable.is_radiation() => Timing::Mean,
+        (Some(stated @ (Timing::Instant | Timing::Mean)), Timing::Instant | Timing::Mean) => stated,
+        (Some(stated), usual) if stated == usual => stated,
+        _ => bail!(
+            "its Stat is {:?}, and the reanalysis has no such {code}; give hourly readings",
+            field("stat")
+        ),
+    };
+    let id = [field("id"), field("name")].into_iter().find(|id| !id.is_empty());
+    let id = id.context("its header has no ID; give it one")?.to_owned();
+    let site = number(field("lat")).zip(number(field("lon"))).map(|(lat, lon)| Site {
+        id: id.clone(),
+        place: Point { lat, lon: wrap_typed_longitude(lon) },
+        elevation: number(field("alt")).filter(|metres| (-500.0..9000.0).contains(metres)),
+    });
+    let time = Time::Parts { hours: timing.covers_a_period().into() };
+    let column = Column { index: COLUMNS.len() - 1, variable, timing: Some(timing), convert };
+    Ok(Layout {
+        // Meta is free text.
+        width: COLUMNS.len()..=usize::MAX,
+        sites: site.into_iter().collect(),
+        ..header.layout("Station", Stations::One(id), time, vec![column])
+    })
+}
+
+/// `None` if this is not the line of SEF's columns.
+pub(super) fn layout(header: &Header<'_>) -> Option<Result<Layout>> {
+    header.cells.iter().map(simplify).take(COLUMNS.len()).eq(COLUMNS).then(|| read(header))
+}

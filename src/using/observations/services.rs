@@ -1,0 +1,138 @@
+//! The hourly files of KNMI and DWD: their columns, units and codes.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use regex::Regex;
+
+use super::layout::{Column, Header, Layout, Stations, Time};
+use crate::{
+    catalog::{
+        self as v, Timing,
+        Timing::{Instant, Maximum, Mean, Sum},
+        Variable,
+    },
+    grid::Point,
+    using::extract::Site,
+};
+
+/// A column's name, and what it holds. Of two for one variable, the first is taken.
+type Known = (&'static str, &'static Variable, Timing, fn(f64) -> f64);
+
+fn same(number: f64) -> f64 {
+    number
+}
+
+fn tenths(number: f64) -> f64 {
+    number / 10.0
+}
+
+pub(super) fn hectopascals(number: f64) -> f64 {
+    100.0 * number
+}
+
+/// From J/cm2 in an hour to W/m2.
+pub(super) fn joules(number: f64) -> f64 {
+    number * 10_000.0 / 3600.0
+}
+
+/// 9 and -1 say that the sky cannot be seen.
+pub(super) fn oktas(number: f64) -> f64 {
+    if (0.0..=8.0).contains(&number) { 12.5 * number } else { f64::NAN }
+}
+
+/// North is 360. 0 is a calm, and 990 a wind that keeps turning.
+fn compass(number: f64) -> f64 {
+    if number > 0.0 && number <= 360.0 { number % 360.0 } else { f64::NAN }
+}
+
+static KNMI: [Known; 11] = [
+    ("T", &v::T, Instant, tenths),
+    ("TD", &v::T_DEW, Instant, tenths),
+    ("U", &v::RH, Instant, same),
+    ("P", &v::PMSL, Instant, |tenths_of_hectopascals| 10.0 * tenths_of_hectopascals),
+    ("FF", &v::WS_10M, Instant, tenths),
+    ("FH", &v::WS_10M, Mean, tenths),
+    ("DD", &v::WD_10M, Instant, compass),
+    ("FX", &v::GUST, Maximum, tenths),
+    ("N", &v::CLCT, Instant, oktas),
+    ("Q", &v::GHI, Mean, joules),
+    // -1 is under 0.05 mm.
+    ("RH", &v::PRECIP, Sum, |number| if number == -1.0 { 0.0 } else { tenths(number) }),
+];
+
+static DWD: [Known; 20] = [
+    ("TT_TU", &v::T, Instant, same),
+    ("TT", &v::T, Instant, same),
+    ("TT_STD", &v::T, Instant, same),
+    ("TD", &v::T_DEW, Instant, same),
+    ("TD_STD", &v::T_DEW, Instant, same),
+    ("RF_TU", &v::RH, Instant, same),
+    ("RF_STD", &v::RH, Instant, same),
+    ("P", &v::PMSL, Instant, hectopascals),
+    ("P0", &v::PS, Instant, hectopascals),
+    ("P_STD", &v::PS, Instant, hectopascals),
+    ("FF", &v::WS_10M, Instant, same),
+    ("F", &v::WS_10M, Mean, same),
+    ("DD", &v::WD_10M, Instant, compass),
+    ("D", &v::WD_10M, Mean, compass),
+    ("FX_911", &v::GUST, Maximum, same),
+    ("V_N", &v::CLCT, Instant, oktas),
+    ("FG_LBERG", &v::GHI, Mean, joules),
+    ("FD_LBERG", &v::DHI, Mean, joules),
+    ("ATMO_LBERG", &v::LW_DOWN, Mean, joules),
+    ("R1", &v::PRECIP, Sum, same),
+];
+
+/// Files that KNMI's web service made list each station above the header, longitude first.
+static KNMI_STATION: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?m)^[# ]*(\d{3}):? +(-?\d+\.\d+) +(-?\d+\.\d+) +(-?\d+\.\d+)";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+fn columns(header: &Header<'_>, known: &[Known]) -> Result<Vec<Column>> {
+    let column = |&(name, variable, timing, convert): &Known| {
+        let index = header.cells.iter().position(|cell| cell.eq_ignore_ascii_case(name))?;
+        Some(Column { index, variable, timing: Some(timing), convert })
+    };
+    let found =
+        known.iter().filter_map(column).unique_by(|column| column.variable.name).collect_vec();
+    ensure!(
+        !found.is_empty(),
+        "it has none of the hourly columns {}; give another of the station's files",
+        known.iter().map(|(name, ..)| name).join(", ")
+    );
+    Ok(found)
+}
+
+fn knmi(header: &Header<'_>, station: usize, day: usize) -> Result<Layout> {
+    let clock = header.position(&["hh", "h"]);
+    ensure!(clock.is_some(), "it has days, not hours; give KNMI's hourly file (uurgeg)");
+    let site = |found: regex::Captures<'_>| {
+        let (_, [id, lon, lat, metres]) = found.extract();
+        let place = Point { lat: lat.parse().ok()?, lon: lon.parse().ok()? };
+        Some(Site { id: id.into(), place, elevation: metres.parse().ok() })
+    };
+    let sites = KNMI_STATION
+        .captures_iter(&String::from_utf8_lossy(header.above))
+        .filter_map(site)
+        .collect();
+    let time = Time::Typed { day, clock };
+    Ok(Layout {
+        sites,
+        ..header.layout("KNMI", Stations::InColumn(station), time, columns(header, &KNMI)?)
+    })
+}
+
+/// `None` if this is neither service's header.
+pub(super) fn layout(header: &Header<'_>) -> Option<Result<Layout>> {
+    let both = |one, other| header.position(&[one]).zip(header.position(&[other]));
+    if let Some((station, day)) = both("stn", "yyyymmdd") {
+        return Some(knmi(header, station, day));
+    }
+    let (station, time) = both("stationsid", "messdatum")?;
+    let layout =
+        |columns| header.layout("DWD", Stations::InColumn(station), Time::Digits(time), columns);
+    Some(columns(header, &DWD).map(layout))
+}
