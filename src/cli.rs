@@ -7,6 +7,7 @@ macro_rules! say {
     };
 }
 
+mod compare;
 mod download;
 mod export;
 mod extract;
@@ -55,7 +56,7 @@ Example:
   sbatch slurm/array.sh
   rea6 merge
 
-Exit codes: 0 success; 1 failure, or a file that fails verify; 2 wrong usage; 128 + N on signal N.";
+Exit codes: 0 success; 1 failure, or a finding of verify or compare; 2 wrong usage; 128 + N on signal N.";
 
 /// Turns DWD's COSMO-REA6 weather archive into analysis-ready NetCDF-4
 #[derive(Parser)]
@@ -92,6 +93,7 @@ enum Command {
     Status(status::Args),
     Info(info::Args),
     Extract(extract::Args),
+    Compare(compare::Args),
     Verify(verify::Args),
     Report(report::Args),
     Plot(plot::Args),
@@ -177,6 +179,7 @@ pub(crate) fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> Resul
         Command::Status(args) => args.run(&global),
         Command::Info(args) => args.run(&global),
         Command::Extract(args) => args.run(),
+        Command::Compare(args) => args.run(),
         Command::Verify(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Plot(args) => args.run(),

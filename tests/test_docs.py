@@ -56,7 +56,7 @@ def test_links_lead_somewhere():
 
 def test_each_command_has_an_example_a_man_page_and_completions(rea6):
     commands = set(re.findall(r"^  ([a-z]+)  +[A-Z]", rea6("--help").stdout, re.M)) - {"help"}
-    assert len(commands) == 16
+    assert len(commands) == 17
     rea6("man", "--output", "man")
     (rea6.folder / "c.bash").write_text(rea6("completions", "bash").stdout)
     tool("bash", "-n", rea6.folder / "c.bash")

@@ -5,13 +5,15 @@ mod chart;
 mod gif;
 mod map;
 mod overview;
+mod paired;
 mod report;
 mod scale;
 
 use anyhow::{Result, ensure};
 pub(crate) use gif::animation;
 use map::Map;
-pub(crate) use report::report;
+pub(crate) use paired::{cycle, scatter};
+pub(crate) use report::{page, report};
 pub(crate) use scale::Palette;
 use scale::Scale;
 

@@ -13,7 +13,22 @@ use super::{
 };
 use crate::{calendar::Hour, catalog::Variable, using::reduce::Tally};
 
-const FRAME: Frame = Frame { left: 96.0, top: 64.0, width: 840.0, height: 360.0 };
+pub(super) const FRAME: Frame = Frame { left: 96.0, top: 64.0, width: 840.0, height: 360.0 };
+
+/// Where along an axis a value is drawn, a little inside its ends.
+pub(super) fn inset(scale: &Scale, value: f64) -> f64 {
+    0.03 + 0.94 * scale.share(value)
+}
+
+/// Draws a scale up the left of a frame, with a line across at each tick.
+pub(super) fn rule(canvas: &mut Canvas, frame: Frame, scale: &Scale) {
+    for (value, label) in scale.ticks() {
+        let [left, right] = [0.0, 1.0].map(|across| frame.at(across, inset(scale, value)));
+        canvas.line(left, right, [228; 3]);
+        canvas.tick_left(frame, left.1, &label);
+    }
+    canvas.text(&scale.units, (frame.left - 9.0, frame.top - 16.0), 1.0, LABEL_SIZE, INK);
+}
 
 /// A value for every hour from `first_day` on, NaN where the file has none.
 pub(super) struct Hourly<'a> {
@@ -58,13 +73,8 @@ impl<'a> Hourly<'a> {
     pub(super) fn line(&self, units: &str) -> Result<Canvas> {
         let mut canvas = self.sheet("Domain mean: hourly (light) and daily (dark)")?;
         let scale = Scale::of(self.variable, &self.values, units, &Style::default());
-        let height = |value: f64| 0.03 + 0.94 * scale.share(value);
-        for (value, label) in scale.ticks() {
-            let (left, right) = (FRAME.at(0.0, height(value)), FRAME.at(1.0, height(value)));
-            canvas.line(left, right, [228; 3]);
-            canvas.tick_left(FRAME, left.1, &label);
-        }
-        canvas.text(units, (FRAME.left - 9.0, FRAME.top - 16.0), 1.0, LABEL_SIZE, INK);
+        let height = |value| inset(&scale, value);
+        rule(&mut canvas, FRAME, &scale);
         // A day with a gap has no mean, since the hours that are left would bias it.
         let whole_mean = |day: &[f32]| {
             if day.iter().filter(|value| value.is_nan()).count() > 1 {

@@ -1,0 +1,144 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use super::{
+    reporter,
+    select::{SeriesArgs, SiteArgs},
+};
+use crate::{
+    calendar::Zone,
+    catalog::Variable,
+    using::{
+        compare::{Entry, Request, Scores, compare, give_places},
+        observations::Observations,
+    },
+};
+
+const PROBLEMS_SHOWN: usize = 20;
+
+/// Score the reanalysis against station records, and check those
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  rea6 compare output/*.nc --observations uurgeg_260.txt --at 52.10,5.18"
+)]
+pub(super) struct Args {
+    #[command(flatten)]
+    series: SeriesArgs,
+    /// SEF files, hourly files of KNMI or DWD, or tables with the columns time, perhaps site, and variables
+    #[arg(long, required = true, num_args = 1.., value_name = "FILE")]
+    observations: Vec<PathBuf>,
+    #[command(flatten)]
+    places: SiteArgs,
+    /// Take the nearest land cell for a station in a sea cell
+    #[arg(long)]
+    land: bool,
+    /// The zone of a table's stamps that have no offset, as in Europe/Amsterdam or +01:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<Zone>,
+    /// Print each month's scores too
+    #[arg(long)]
+    monthly: bool,
+    /// Print JSON, which has the months
+    #[arg(long, conflicts_with = "monthly")]
+    json: bool,
+    /// A folder for the checked records as SEF, and a page with pictures
+    #[arg(long, short, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+fn print(entries: &[Entry], monthly: bool) -> Result<()> {
+    let site = |entry: &Entry| entry.site.escape_debug().to_string();
+    let width = entries.iter().map(|entry| site(entry).chars().count()).fold(4, usize::max);
+    let scores = |scores: &Scores, variable: &Variable| {
+        let [bias, mae, rmse, correlation] = scores.cells(variable);
+        format!("{:>8} {bias:>9} {mae:>9} {rmse:>9} {correlation:>12}", scores.hours)
+    };
+    say!(
+        "{:width$}  variable    units      hours      bias       MAE      RMSE  correlation  shift  suspects",
+        "site"
+    )?;
+    for entry in entries {
+        let Entry { variable, units, suspects, .. } = entry;
+        say!(
+            "{:width$}  {variable:12}{units:8}{} {:>6} {suspects:>9}",
+            site(entry),
+            scores(&entry.scores, variable),
+            entry.shift()
+        )?;
+        for month in entry.months.iter().filter(|_| monthly) {
+            say!(
+                "{:width$}    {:18}{}",
+                "",
+                month.month.to_string(),
+                scores(&month.scores, variable)
+            )?;
+        }
+    }
+    let mut findings =
+        entries.iter().flat_map(|entry| entry.findings.iter().map(move |finding| (entry, finding)));
+    findings.try_for_each(|(entry, finding)| say!("{} {}: {finding}", site(entry), entry.variable))
+}
+
+/// Each once for a station, with the variables that have it.
+fn problems(entries: &[Entry]) -> Vec<String> {
+    let of_station = |entries: &[Entry]| {
+        let line = |problem: &String| {
+            let variables = entries
+                .iter()
+                .filter(|entry| entry.problems.contains(problem))
+                .map(|entry| entry.variable);
+            format!("{:?} ({}): {problem}", entries[0].site, variables.format(", "))
+        };
+        entries.iter().flat_map(|entry| &entry.problems).unique().map(line).collect_vec()
+    };
+    entries.chunk_by(|a, b| a.site == b.site).flat_map(of_station).collect()
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<()> {
+        let reporter = &reporter();
+        let files = &self.series.files;
+        let inputs =
+            files.iter().chain(&self.observations).chain(&self.places.sites).cloned().collect_vec();
+        let output = self.output.as_deref();
+        let beside = output.and_then(|output| output.ancestors().find(|folder| folder.is_dir()));
+        let scratch = &beside.map_or_else(std::env::temp_dir, PathBuf::from);
+        let selection = self.series.resolve(None)?;
+        let sites = self.places.read()?;
+        let mut observations = Observations::read(
+            &self.observations,
+            self.timezone,
+            &self.places.hints(),
+            scratch,
+            reporter,
+        )?;
+        give_places(&mut observations.stations, &sites, self.places.sites.is_some())?;
+        let skip_outside = self.places.skip_outside;
+        let request = Request {
+            files,
+            selection,
+            skip_outside,
+            land: self.land,
+            output,
+            inputs: &inputs,
+            scratch,
+        };
+        let entries = compare(&observations, &request, reporter)?;
+        if self.json {
+            say!("{}", serde_json::to_string_pretty(&entries)?)?;
+        } else {
+            print(&entries, self.monthly)?;
+        }
+        let problems = problems(&entries);
+        let more = (problems.len() > PROBLEMS_SHOWN)
+            .then(|| format!("and {} more, which --json lists", problems.len() - PROBLEMS_SHOWN));
+        ensure!(
+            problems.is_empty(),
+            "not every record is as it was stated. Nothing was changed, so their scores are not to be trusted:\n  {}",
+            problems.into_iter().take(PROBLEMS_SHOWN).chain(more).join("\n  ")
+        );
+        Ok(())
+    }
+}

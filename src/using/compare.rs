@@ -1,0 +1,308 @@
+//! Station records against the reanalysis: scores, the match in time and place, and checks.
+
+mod checks;
+mod matching;
+mod page;
+mod pairs;
+mod place;
+mod scores;
+mod shift;
+mod station;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
+use pairs::Axis;
+use place::{Sample, Search};
+pub(crate) use scores::Scores;
+use scores::Sums;
+use serde::Serialize;
+use shift::Clock;
+use station::Cell;
+
+use crate::{
+    calendar::{Hour, Month},
+    catalog::{self, Variable},
+    disk::{Draft, Output},
+    grid::Point,
+    progress::Reporter,
+    using::{
+        extract::{Group, Site, Table, sef, settle},
+        observations::{Observations, Station, id_key},
+        reduce::{Reduction, Weights},
+        series::{Selection, Series},
+    },
+};
+
+const PAGE_NAME: &str = "compare.html";
+
+pub(crate) struct Request<'a> {
+    pub(crate) files: &'a [PathBuf],
+    pub(crate) selection: Selection,
+    pub(crate) skip_outside: bool,
+    pub(crate) land: bool,
+    /// A folder for the checked records and the page.
+    pub(crate) output: Option<&'a Path>,
+    /// The files that the output must not replace.
+    pub(crate) inputs: &'a [PathBuf],
+    pub(crate) scratch: &'a Path,
+}
+
+/// What all stations' comparisons have in common.
+struct Context<'a> {
+    series: &'a Series,
+    axis: &'a Axis,
+    search: Search<'a>,
+    observations: &'a Observations,
+    draft: Option<&'a Draft>,
+}
+
+/// What was found of one record.
+struct Outcome {
+    variable: &'static Variable,
+    months: Vec<(Month, Sums)>,
+    clock: Option<Clock>,
+    suspects: usize,
+    other_units: Option<String>,
+    findings: Vec<String>,
+    figures: Option<page::Figures>,
+}
+
+struct Comparison<'a> {
+    station: &'a Station,
+    /// Where it was compared, be that stated or found.
+    place: Option<Point>,
+    results: Vec<Outcome>,
+    sample: Option<Sample>,
+    misplaced: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct MonthScores {
+    pub(crate) month: Month,
+    #[serde(flatten)]
+    pub(crate) scores: Scores,
+}
+
+/// One variable at one station.
+#[derive(Serialize)]
+pub(crate) struct Entry {
+    pub(crate) site: String,
+    pub(crate) variable: &'static Variable,
+    pub(crate) units: &'static str,
+    #[serde(flatten)]
+    pub(crate) scores: Scores,
+    /// How far its stamps are ahead. The first is for winter, if the two differ.
+    pub(crate) best_shift_hours: Option<i32>,
+    pub(crate) summer_shift_hours: Option<i32>,
+    pub(crate) suspects: usize,
+    lat: Option<f64>,
+    lon: Option<f64>,
+    /// Faults of time, place or units, which make the scores wrong.
+    pub(crate) problems: Vec<String>,
+    pub(crate) findings: Vec<String>,
+    pub(crate) months: Vec<MonthScores>,
+}
+
+impl Entry {
+    /// For a table.
+    pub(crate) fn shift(&self) -> String {
+        let shifts = self.best_shift_hours.into_iter().chain(self.summer_shift_hours).dedup();
+        let shifts = shifts
+            .map(|hours| if hours == 0 { "0".into() } else { format!("{hours:+}") })
+            .join("/");
+        if shifts.is_empty() { "-".into() } else { shifts }
+    }
+}
+
+impl Comparison<'_> {
+    fn entry(&self, outcome: &Outcome) -> Entry {
+        const NO_PLACE: &str = "it has no place, and the cells that fit it best do not agree on one; give --at or --sites";
+        let Outcome { variable, clock, .. } = *outcome;
+        let problems = [
+            self.place.is_none().then(|| NO_PLACE.into()),
+            self.misplaced.clone(),
+            clock.filter(|&clock| clock != Clock::default()).map(|clock| clock.to_string()),
+            outcome.other_units.clone(),
+        ];
+        let months = outcome
+            .months
+            .iter()
+            .map(|(month, sums)| MonthScores { month: *month, scores: sums.scores(variable) });
+        Entry {
+            site: self.station.id.clone(),
+            variable,
+            units: variable.units,
+            scores: outcome.months.iter().map(|(_, sums)| *sums).sum::<Sums>().scores(variable),
+            best_shift_hours: clock.map(|clock| clock.winter),
+            summer_shift_hours: clock.map(|clock| clock.summer),
+            suspects: outcome.suspects,
+            lat: self.place.map(|place| place.lat),
+            lon: self.place.map(|place| place.lon),
+            problems: problems.into_iter().flatten().collect(),
+            findings: outcome.findings.clone(),
+            months: months.filter(|month| month.scores.hours > 0).collect(),
+        }
+    }
+}
+
+/// Gives the stations the places of a list, which overrule their own. `by_id` is false for one that
+/// was typed, and so has no ids.
+pub(crate) fn give_places(stations: &mut [Station], sites: &[Site], by_id: bool) -> Result<()> {
+    let by_key: HashMap<_, _> = sites.iter().map(|site| (id_key(&site.id), site)).collect();
+    let only = match (&*stations, sites) {
+        ([station], [site]) if !by_id || station.is_named_after_file => Some(site),
+        _ if by_id || sites.is_empty() => None,
+        _ => bail!(
+            "--at is for one station, and there are {} stations and {} places; give --sites a list with their ids, and tables a column site",
+            stations.len(),
+            sites.len()
+        ),
+    };
+    for station in stations {
+        if let Some(site) = only.or_else(|| by_key.get(id_key(&station.id)).copied()) {
+            let elevation = site.elevation.or(station.site.as_ref().and_then(|own| own.elevation));
+            station.site = Some(Site { id: station.id.clone(), place: site.place, elevation });
+        }
+    }
+    Ok(())
+}
+
+/// The hours and variables that both the files and the records have.
+fn open(observations: &Observations, request: &Request<'_>, reporter: &Reporter) -> Result<Series> {
+    let records = observations.stations.iter().flat_map(|station| &station.records);
+    let observed = catalog::in_order(&records.map(|record| record.variable).collect_vec());
+    let Selection { variables, from, to, .. } = request.selection.clone();
+    let if_held = if variables.is_some() { Vec::new() } else { observed.clone() };
+    let selection =
+        Selection { variables: variables.or(Some(Vec::new())), if_held, from, to, area: None };
+    let all = Series::open(request.files, &selection, reporter)?;
+    ensure!(all.spacing.is_none(), "these files hold periods; give the hourly ones");
+    let (shared, lacking): (Vec<_>, Vec<_>) =
+        observed.iter().copied().partition(|variable| all.held(variable).is_some());
+    ensure!(
+        !shared.is_empty(),
+        "the records have {}, and none of these is taken from the files; add them to the plan's --variables",
+        lacking.iter().join(", ")
+    );
+    if !lacking.is_empty() && request.selection.variables.is_none() {
+        reporter.note(format_args!(
+            "not compared, since the files lack them: {}",
+            lacking.iter().join(", ")
+        ));
+    }
+    let (first, last) = observations.span;
+    ensure!(
+        all.hours.iter().any(|hour| (first..=last).contains(hour)),
+        "the records run from {first} to {last}, and the files from {} to {}; give files of the same years",
+        all.span().0,
+        all.span().1
+    );
+    // Two days beyond the records serve the shifts.
+    let from = Some(all.span().0.max(Hour(first.0 - 48)));
+    let to = Some(all.span().1.min(Hour(last.0 + 48)));
+    let mut selection = Selection { variables: Some(shared), from, to, ..Selection::default() };
+    let moves_with_height = selection
+        .variables
+        .iter()
+        .flatten()
+        .any(|variable| crate::using::extract::change_of(variable).is_some());
+    selection.if_held.extend(moves_with_height.then_some(&catalog::T));
+    let mut series = Series::open(request.files, &selection, &Reporter::default())?;
+    series.reporter = reporter.clone();
+    Ok(series)
+}
+
+impl<'a> Context<'a> {
+    /// In the order of the stations. Those outside the grid are left out, if that is allowed.
+    fn compare_all(&self, request: &Request<'_>) -> Result<Vec<Comparison<'a>>> {
+        let stations = &self.observations.stations;
+        let placeless = stations.iter().filter(|station| station.site.is_none()).collect_vec();
+        let found = self.locate(&placeless)?;
+        let lost = placeless.iter().zip(&found).filter(|(_, site)| site.is_none());
+        let mut comparisons: Vec<_> =
+            lost.map(|(station, _)| self.compare(station, None)).try_collect()?;
+        let stated = stations
+            .iter()
+            .filter_map(|station| Some(Site { id: station.id.clone(), ..station.site.clone()? }));
+        let sites = stated.chain(found.into_iter().flatten()).collect_vec();
+        let order: HashMap<_, _> = stations
+            .iter()
+            .enumerate()
+            .map(|(index, station)| (station.id.as_str(), index))
+            .collect();
+        if !sites.is_empty() {
+            let placed =
+                settle(sites, self.series, request.skip_outside, request.land.then_some(true))?;
+            if placed
+                .iter()
+                .any(|placed| placed.site.elevation.is_some() && placed.cell_height.is_none())
+            {
+                self.series
+                    .reporter
+                    .note("the files lack HSURF, so nothing is brought to the stations' heights");
+            }
+            let weights = Weights::new(placed.iter().map(|placed| [(placed.y, placed.x, 1.0)]));
+            let mut reduction = Reduction::new(self.series, weights, None, None)?;
+            let stand_ins = reduction.drop_repeats();
+            let of_group = |group: &Group| -> Result<Vec<_>> {
+                let cells = placed[group.places.clone()].iter().zip(group.series());
+                cells
+                    .map(|(placed, columns)| {
+                        self.compare(
+                            &stations[order[&*placed.site.id]],
+                            Some(Cell { placed, columns: &columns }),
+                        )
+                    })
+                    .collect()
+            };
+            Table::read(&reduction, request.scratch)?.showing(stand_ins).for_each_group(
+                of_group,
+                |more| {
+                    comparisons.extend(more);
+                    Ok(())
+                },
+            )?;
+        }
+        comparisons.sort_by_key(|comparison| order[&*comparison.station.id]);
+        self.check_places(&mut comparisons)?;
+        Ok(comparisons)
+    }
+}
+
+pub(crate) fn compare(
+    observations: &Observations,
+    request: &Request<'_>,
+    reporter: &Reporter,
+) -> Result<Vec<Entry>> {
+    let series = &open(observations, request, reporter)?;
+    let page = request
+        .output
+        .map(|folder| Output::new(&folder.join(PAGE_NAME), &page::KIND, request.inputs))
+        .transpose()?;
+    let draft = request.output.map(Draft::inside).transpose()?;
+    let axis = &Axis::of(series)?;
+    let context = Context {
+        series,
+        axis,
+        search: Search::new(series, axis),
+        observations,
+        draft: draft.as_ref(),
+    };
+    let comparisons = context.compare_all(request)?;
+    let outcomes = comparisons.iter().flat_map(|comparison| {
+        comparison.results.iter().map(move |outcome| (comparison.entry(outcome), outcome))
+    });
+    let outcomes = outcomes.collect_vec();
+    let html = page.as_ref().map(|_| page::render(series, &outcomes)).transpose()?;
+    let entries = outcomes.into_iter().map(|(entry, _)| entry).collect();
+    if let Some((draft, (page, html))) = draft.zip(page.zip(html)) {
+        draft.commit_files(&sef::KIND, request.inputs)?;
+        page.write(html)?;
+    }
+    Ok(entries)
+}

@@ -1,0 +1,142 @@
+//! One self-contained page: the scores, what was found, and each variable's pictures.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use html_escape::encode_safe as escape;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::{
+    Entry, Outcome, Scores,
+    pairs::{Axis, Pairs},
+    scores::Sums,
+};
+use crate::{
+    catalog::{self, Variable},
+    disk::{Kind, is_marked},
+    using::{plot, series::Series},
+};
+
+pub(super) const KIND: Kind = Kind::file("a page of scores", |path| {
+    is_marked(path, b"<!DOCTYPE html>", "<p>Compared with rea6 ")
+});
+
+/// More stations share their pictures.
+const MOST_DRAWN_APART: usize = 8;
+const POINTS_A_PICTURE: usize = 4000;
+const MONTHS: [&str; 12] =
+    ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+const SCORES_HEAD: &str =
+    "<th>Hours</th><th>Bias</th><th>MAE</th><th>RMSE</th><th>Correlation</th>";
+
+/// What the pictures need of a record, beside its months.
+pub(super) struct Figures {
+    points: Vec<[f32; 2]>,
+    by_hour: [Sums; 24],
+}
+
+impl Figures {
+    pub(super) fn of(axis: &Axis, pairs: &Pairs, stations: usize) -> Self {
+        let mut by_hour = [Sums::default(); 24];
+        for pair in pairs.within(0..axis.len) {
+            let sums = &mut by_hour[axis.hour_of_day(pair.0)];
+            *sums = *sums + Sums::of(pairs.variable, [pair].into_iter());
+        }
+        let sharing = if stations > MOST_DRAWN_APART { stations } else { 1 };
+        Self { points: pairs.sample(POINTS_A_PICTURE.div_ceil(sharing)), by_hour }
+    }
+}
+
+fn score_cells(scores: &Scores, variable: &Variable) -> String {
+    format!("<td>{}</td><td>{}</td>", scores.hours, scores.cells(variable).join("</td><td>"))
+}
+
+/// Some records of one variable, taken together.
+fn section(title: &str, outcomes: &[&Outcome]) -> Result<String> {
+    let variable = outcomes[0].variable;
+    let figures = outcomes.iter().flat_map(|outcome| &outcome.figures);
+    let in_month = |number| {
+        let months = outcomes.iter().flat_map(|outcome| &outcome.months);
+        months.filter(|(month, _)| month.number() == number).map(|(_, sums)| *sums).sum::<Sums>()
+    };
+    let by_month = (1..=12).map(in_month).collect_vec();
+    let by_hour =
+        (0..24).map(|hour| figures.clone().map(|figures| figures.by_hour[hour]).sum::<Sums>());
+    let points = figures.clone().flat_map(|figures| figures.points.iter().copied()).collect_vec();
+    let mut html = format!(
+        "<h2>{}</h2>\n<div class=\"figures\">{}<div>",
+        escape(title),
+        plot::scatter(variable, &points)?
+    );
+    // Directions have no plain mean.
+    if variable.kind != catalog::Kind::Bearing {
+        let monthly = by_month
+            .iter()
+            .zip(MONTHS)
+            .map(|(sums, name)| (name.into(), sums.means()))
+            .collect_vec();
+        let daily =
+            by_hour.zip(0..).map(|(sums, hour)| (format!("{hour:02}"), sums.means())).collect_vec();
+        html += &plot::cycle(variable, "Monthly cycle", &monthly)?;
+        html += &plot::cycle(variable, "Daily cycle, by hour of UTC", &daily)?;
+    }
+    let rows = by_month.iter().zip(MONTHS).map(|(sums, name)| {
+        format!("<tr><th>{name}</th>{}</tr>", score_cells(&sums.scores(variable), variable))
+    });
+    writeln!(
+        html,
+        "</div></div>\n<details><summary>Scores by month</summary><table>\n<tr><th>Month</th>{SCORES_HEAD}</tr>\n{}</table></details>",
+        rows.format("\n")
+    )?;
+    Ok(html)
+}
+
+pub(super) fn render(series: &Series, outcomes: &[(Entry, &Outcome)]) -> Result<String> {
+    let mut rows = String::new();
+    let mut notes = String::new();
+    for (entry, _) in outcomes {
+        let Entry { variable, scores, suspects, .. } = entry;
+        let site = escape(&entry.site);
+        let class = if entry.problems.is_empty() { "" } else { " class=\"fail\"" };
+        writeln!(
+            rows,
+            "<tr{class}><th>{site}</th><th>{variable}</th><td>{}</td>{}<td>{}</td><td>{suspects}</td></tr>",
+            escape(variable.shown_units),
+            score_cells(scores, variable),
+            entry.shift()
+        )?;
+        for (text, class) in entry
+            .problems
+            .iter()
+            .map(|text| (text, class))
+            .chain(entry.findings.iter().map(|text| (text, "")))
+        {
+            writeln!(notes, "<li{class}>{site}, {variable}: {}</li>", escape(text))?;
+        }
+    }
+    let stations = outcomes.iter().map(|(entry, _)| &entry.site).dedup().count();
+    let title = |entry: &Entry| {
+        let site = if stations > MOST_DRAWN_APART { "all stations" } else { &entry.site };
+        format!("{} at {site}", entry.variable)
+    };
+    let scored = outcomes
+        .iter()
+        .filter(|(entry, _)| entry.scores.hours > 0)
+        .map(|(entry, outcome)| (title(entry), *outcome));
+    let by_title = scored.clone().into_group_map();
+    let titles = scored.map(|(title, _)| title).unique().collect_vec();
+    let sections: String =
+        titles.par_iter().map(|title| section(title, &by_title[title])).collect::<Result<_>>()?;
+    let (first, last) = series.span();
+    let body = format!(
+        "<p>{first} to {last}. Bias is the reanalysis minus the station, and a shift is how many hours the station's clock is ahead.</p>\n\
+         <h2>Scores</h2>\n<div class=\"scroll\"><table>\n\
+         <tr><th>Station</th><th>Variable</th><th>Units</th>{SCORES_HEAD}<th>Shift</th><th>Suspects</th></tr>\n{rows}</table></div>\n\
+         <ul>{notes}</ul>\n{sections}<h2>How to cite</h2>\n<blockquote><p>{}</p><p>{}</p></blockquote>\n<p>Compared with rea6 {}.</p>\n",
+        series.dataset.attribution(),
+        series.dataset.credit.citation,
+        env!("CARGO_PKG_VERSION")
+    );
+    Ok(plot::page(&format!("Stations against {}", series.dataset), &body))
+}

@@ -1,0 +1,188 @@
+//! One station against its cell: each record's scores, shift and verdicts.
+
+use anyhow::{Context as _, Result};
+use itertools::Itertools;
+
+use super::{
+    Comparison, Context, Outcome,
+    checks::{self, Verdict},
+    page::Figures,
+    pairs::Pairs,
+    place::TELLING,
+    scores::Sums,
+    shift,
+};
+use crate::{
+    air::Lift,
+    calendar::describe_hours,
+    catalog::{self, Variable},
+    using::{
+        extract::{
+            Placed, change_of,
+            sef::{STAMP, Sheet},
+        },
+        observations::{Reading, Record, Station},
+    },
+};
+
+/// Stands in for the temperature of files that lack it, when pressure is moved to another height.
+const USUAL_CELSIUS: f32 = 10.0;
+/// Departures that fit worse than this say nothing of the record's units.
+const LEAST_FIT_FOR_UNITS: f64 = 0.2;
+
+/// A station's cell, with the values there of each of the series' variables.
+#[derive(Clone, Copy)]
+pub(super) struct Cell<'a> {
+    pub(super) placed: &'a Placed,
+    pub(super) columns: &'a [&'a [f32]],
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn most_telling<'s>(&self, station: &'s Station) -> Option<&'s Record> {
+        let mut held = TELLING.iter().filter(|variable| self.series.held(variable).is_some());
+        held.find_map(|&variable| station.records.iter().find(|record| record.variable == variable))
+    }
+
+    /// The reanalysis at each slot, and at the station's height if that and the cell's are known.
+    fn modelled(&self, variable: &Variable, Cell { placed, columns }: Cell<'_>) -> Vec<f32> {
+        let column = |wanted| {
+            self.series
+                .variables
+                .iter()
+                .position(|&held| held == wanted)
+                .map(|index| columns[index])
+        };
+        let own = column(variable).unwrap_or_default();
+        let rise = placed.site.elevation.zip(placed.cell_height).map(|(site, cell)| site - cell);
+        let Some((change, metres)) = change_of(variable).zip(rise) else {
+            return self.axis.spread(own);
+        };
+        let celsius = column(&catalog::T);
+        let lifted = own.iter().enumerate().map(|(step, &value)| {
+            let celsius = celsius.map_or(USUAL_CELSIUS, |celsius| celsius[step]);
+            change(Lift::new(celsius.into(), metres), value.into()) as f32
+        });
+        self.axis.spread(&lifted.collect_vec())
+    }
+
+    fn write_sef(
+        &self,
+        station: &Station,
+        variable: &Variable,
+        readings: &[Reading],
+        verdicts: &[Verdict],
+    ) -> Result<()> {
+        let Some(draft) = self.draft else { return Ok(()) };
+        let sheet = Sheet {
+            id: &station.id,
+            place: station.site.as_ref().map(|site| site.place),
+            metres: station.site.as_ref().and_then(|site| site.elevation),
+            source: station.source,
+            link: "",
+            variable,
+            meta: format!("QC=checked against {} with rea6.", self.series.dataset),
+        };
+        let mut own = vec![Verdict::Unchecked; readings.len()];
+        self.axis.chosen(readings).for_each(|(slot, index)| own[index] = verdicts[slot]);
+        let mut text = sheet.header();
+        let stamp = chrono::format::StrftimeItems::new(STAMP).parse()?;
+        for (reading, verdict) in readings.iter().zip(own) {
+            let time = reading.time().format_with_items(stamp.iter());
+            sheet.row(
+                &mut text,
+                time,
+                reading.value,
+                format_args!("qc={}", <&str>::from(verdict)),
+            )?;
+        }
+        let ends = [readings[0], readings[readings.len() - 1]];
+        let dates = ends.iter().map(|end| end.time().format("%Y%m%d")).join("-");
+        draft.add_file(&sheet.file_name(&dates), &text)
+    }
+
+    fn judge(&self, pairs: &Pairs, readings: &[Reading]) -> (Outcome, Vec<Verdict>) {
+        let Self { axis, .. } = self;
+        let variable = pairs.variable;
+        let sums = axis
+            .months
+            .iter()
+            .map(|(_, slots)| Sums::of(variable, pairs.within(slots.clone())))
+            .collect_vec();
+        let found = shift::find(axis, pairs);
+        let follows = found.is_some_and(|found| found.correlation > LEAST_FIT_FOR_UNITS);
+        let other_units = follows.then(|| checks::other_units(pairs)).flatten();
+        let checks::Checked { verdicts, mut findings } =
+            checks::check(axis, pairs, &sums, other_units.is_some());
+        if let Some(found) = found.filter(|found| {
+            found.is_weak() && [&catalog::T, &catalog::PS, &catalog::PMSL].contains(&variable)
+        }) {
+            findings.push(format!(
+                "its weather hardly follows the reanalysis at any shift (correlation {:.2}); check its year and its place",
+                found.correlation
+            ));
+        }
+        let disputed = readings.iter().tuple_windows().filter(|(a, b)| a.minute == b.minute);
+        let disputed = describe_hours(disputed.map(|(reading, _)| reading.nearest_hour()).dedup());
+        if !disputed.is_empty() {
+            findings.push(format!("left out, since it has two values for each: {disputed}"));
+        }
+        let outcome = Outcome {
+            variable,
+            months: axis.months.iter().map(|(month, _)| *month).zip(sums).collect(),
+            clock: found.map(|found| found.clock),
+            suspects: verdicts.iter().filter(|verdict| verdict.is_suspect()).count(),
+            other_units,
+            findings,
+            figures: self.draft.map(|_| Figures::of(axis, pairs, self.observations.stations.len())),
+        };
+        (outcome, verdicts)
+    }
+
+    /// Without a cell, the records are only written out.
+    pub(super) fn compare(
+        &self,
+        station: &'a Station,
+        cell: Option<Cell<'_>>,
+    ) -> Result<Comparison<'a>> {
+        let mut comparison = Comparison {
+            station,
+            place: cell.map(|cell| cell.placed.site.place),
+            results: Vec::new(),
+            sample: None,
+            misplaced: None,
+        };
+        let telling = self.most_telling(station).filter(|_| station.site.is_some());
+        for record in &station.records {
+            let mut compare = || {
+                let held = self.series.held(record.variable);
+                if held.is_none() && self.draft.is_none() {
+                    return Ok(());
+                }
+                let usual = held.unwrap_or(record.variable);
+                let variable = record.timing.map_or(usual, |timing| usual.timed(timing));
+                let readings = self.observations.readings(record)?;
+                let Some(held) = held else {
+                    return self.write_sef(
+                        station,
+                        variable,
+                        &readings,
+                        &vec![Verdict::Unchecked; self.axis.len],
+                    );
+                };
+                let modelled =
+                    cell.map_or_else(|| self.axis.spread(&[]), |cell| self.modelled(held, cell));
+                let pairs = Pairs::new(self.axis, variable, &readings, held, modelled)?;
+                let (outcome, verdicts) = self.judge(&pairs, &readings);
+                if telling.is_some_and(|telling| telling.variable == variable) {
+                    comparison.sample = self.search.sample(held, &pairs.observed);
+                }
+                comparison.results.push(outcome);
+                self.write_sef(station, variable, &readings, &verdicts)
+            };
+            compare().with_context(|| {
+                format!("cannot compare {} at {:?}", record.variable, station.id)
+            })?;
+        }
+        Ok(comparison)
+    }
+}

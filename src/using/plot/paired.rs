@@ -1,0 +1,80 @@
+//! Charts of a station beside the reanalysis, as images for a page.
+
+use anyhow::Result;
+use itertools::Itertools;
+use tiny_skia::PathBuilder;
+
+use super::{
+    Style,
+    canvas::{Canvas, Frame, GREY, INK, LABEL_SIZE, Rgb, polyline},
+    chart::{FRAME, inset, rule},
+    report::image,
+    scale::Scale,
+};
+use crate::catalog::Variable;
+
+const SQUARE: Frame = Frame { width: 760.0, height: 760.0, ..FRAME };
+/// Told apart by the colour-blind too.
+const SIDES: [(&str, Rgb); 2] = [("station", [213, 94, 0]), ("reanalysis", [15, 60, 120])];
+
+fn sheet(
+    frame: Frame,
+    title: &str,
+    variable: &Variable,
+    values: &[f32],
+) -> Result<(Canvas, Scale)> {
+    let mut canvas = Canvas::new(frame.right() + 30.0, frame.bottom() + 70.0, None)?;
+    let scale = Scale::of(variable, values, variable.shown_units, &Style::default());
+    canvas.text(title, (frame.left, 22.0), 0.0, 22.0, INK);
+    rule(&mut canvas, frame, &scale);
+    canvas.outline(frame);
+    Ok((canvas, scale))
+}
+
+/// Each point is the station's value, then that of the reanalysis.
+pub(crate) fn scatter(variable: &Variable, points: &[[f32; 2]]) -> Result<String> {
+    let title = format!("The reanalysis (up) against the station (across), {} hours", points.len());
+    let (mut canvas, scale) = sheet(SQUARE, &title, variable, points.as_flattened())?;
+    for (value, label) in scale.ticks() {
+        canvas.tick_below(SQUARE, SQUARE.at(inset(&scale, value), 0.0).0, &label);
+    }
+    canvas.line(SQUARE.at(0.0, 0.0), SQUARE.at(1.0, 1.0), GREY);
+    for point in points {
+        let [across, up] = point.map(|value| inset(&scale, value.into()));
+        let (x, y) = SQUARE.at(across, up);
+        canvas.stroke(PathBuilder::from_circle(x, y, 1.2).as_ref(), SIDES[1].1, 70, 2.4);
+    }
+    image(&canvas, &format!("Scatter plot of {variable}. {title}."))
+}
+
+/// Each step has a label, the station's mean and that of the reanalysis.
+pub(crate) fn cycle(
+    variable: &Variable,
+    title: &str,
+    steps: &[(String, [f64; 2])],
+) -> Result<String> {
+    let values = steps.iter().flat_map(|(_, means)| means.map(|mean| mean as f32)).collect_vec();
+    let (mut canvas, scale) = sheet(FRAME, title, variable, &values)?;
+    let across = |step: usize| (step as f64 + 0.5) / steps.len() as f64;
+    for (step, (label, _)) in steps.iter().enumerate().step_by(steps.len() / 12) {
+        canvas.tick_below(FRAME, FRAME.at(across(step), 0.0).0, label);
+    }
+    for (side, (name, colour)) in SIDES.into_iter().enumerate() {
+        let point = |(step, (_, means)): (usize, &(String, [f64; 2]))| {
+            means[side].is_finite().then(|| FRAME.at(across(step), inset(&scale, means[side])))
+        };
+        let points = steps.iter().enumerate().map(point).collect_vec();
+        canvas.stroke(polyline(points.clone()).as_ref(), colour, 255, 2.6);
+        for (x, y) in points.into_iter().flatten() {
+            canvas.stroke(PathBuilder::from_circle(x, y, 2.0).as_ref(), colour, 255, 4.0);
+        }
+        canvas.text(
+            name,
+            (FRAME.right() - 110.0 * (1 - side) as f32, FRAME.top - 16.0),
+            1.0,
+            LABEL_SIZE,
+            colour,
+        );
+    }
+    image(&canvas, &format!("{title} of {variable}, at the station and in the reanalysis"))
+}
