@@ -314,8 +314,8 @@ def means(bench: Bench) -> None:
     bench.at_most("Peak memory of all these means", max(run.peak_mib for run in runs), 512, "MiB")
 
 
-def typical(bench: Bench) -> None:
-    """24 years of a Dutch window, or of a part of it."""
+def make_dutch_years(bench: Bench, sites: int) -> str:
+    """24 years of a Dutch window, or of a part of it, and sites in that. Returns their folder."""
     is_full, years = bench.folder.name == "full", "dutch-work/output"
     if not (bench.folder / years / "COSMO_REA6_2018.nc").exists():
         flags = "--year 1995-2018 --variables T,GHI,RH,WS_10M"
@@ -323,7 +323,30 @@ def typical(bench: Bench) -> None:
         bench.shell(f"synth dutch --plain {flags} --window {window}")
         bench.shell(f"rea6 run --work-dir dutch-work {flags} --source dutch; rm -r dutch")
     box = ((51.3, 53.2), (4.0, 7.0)) if is_full else ((52.0, 52.2), (5.0, 5.4))
-    write_sites(bench, "sites.csv", 5000, *box)
+    write_sites(bench, "sites.csv", sites, *box)
+    return years
+
+
+def stations(bench: Bench) -> None:
+    years = make_dutch_years(bench, 500)
+    files, cells = f"{years}/*_200?.nc", "stations/all.parquet.cells.txt"
+    if not (bench.folder / "stations/complete").exists():
+        extract = f"rea6 extract {files} --sites sites.csv --variables T,RH -o stations/all.parquet"
+        bench.shell(f"{extract}; {PEER} write-stations stations/all.parquet stations")
+        bench.shell("rm stations/all.parquet; touch stations/complete")
+    reads = f"{files} stations/*"
+    command = f"rea6 compare {files} --observations stations/produkt* --sites sites.csv > /dev/null"
+    ours = bench.time("rea6 compare, 500 stations", command, reads)
+    for key in ("time", "digits"):
+        command = f"{PEER} scores {years} stations {cells} {key} > /dev/null"
+        peer = bench.time(f"xarray and pandas, the scores alone, joined on {key}", command, reads)
+        work = f"500 stations for ten years, against pandas joining on {key}"
+        bench.at_least(work, peer.wall / ours.wall, 4)
+    bench.at_most("Peak memory of that", ours.peak_mib, 1024, "MiB")
+
+
+def typical(bench: Bench) -> None:
+    years = make_dutch_years(bench, 5000)
     command = f"rea6 extract {years}/*.nc --sites sites.csv --pick typical -o t.parquet"
     ours = bench.time("rea6, 5,000 typical years", command, f"{years}/*", "t.parquet")
     command = f"{PEER} typical {years} t.parquet.cells.txt t.parquet"
@@ -360,7 +383,19 @@ def export(bench: Bench) -> None:
 
 GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group
-    for group in (convert, mesh, grow, merge, archive, extract, means, typical, verify, export)
+    for group in (
+        convert,
+        mesh,
+        grow,
+        merge,
+        archive,
+        extract,
+        means,
+        typical,
+        stations,
+        verify,
+        export,
+    )
 }
 
 

@@ -171,6 +171,48 @@ def typical(folder: str, cells: str, output: str) -> None:
     table.assign(site=sites.site.to_numpy().repeat(8760)).to_parquet(output)
 
 
+def write_stations(series: str, folder: str) -> None:
+    """Each site's temperature and humidity with some noise, in DWD's form. It is made untimed."""
+    rng = np.random.default_rng(18)
+    for site, rows in pd.read_parquet(series).groupby("site", observed=True):
+        time = rows.time.dt
+        record = {
+            "STATIONS_ID": site,
+            "MESS_DATUM": ((time.year * 100 + time.month) * 100 + time.day) * 100 + time.hour,
+            "QN_9": "    3",
+            "TT_TU": (rows["T"].astype(float) + rng.normal(0, 1, len(rows))).round(1),
+            "RF_TU": (rows.RH + rng.normal(0, 5, len(rows))).clip(1, 100).round(),
+            "eor": "eor",
+        }
+        pd.DataFrame(record).to_csv(f"{folder}/produkt_{site}.txt", sep=";", index=False)
+
+
+def scores(folder: str, stations: str, cells: str, joined_on: str) -> None:
+    """The scores alone, for the years from 2000 to 2009. It is handed the cells.
+
+    The two sides are joined on "time", or on DWD's "digits", which spares reading any date.
+    """
+    names, sites = {"TT_TU": "T", "RF_TU": "RH"}, pd.read_csv(cells)
+    where = {axis: xr.DataArray(sites[axis].to_numpy(), dims="site") for axis in "yx"}
+    paths = sorted(Path(folder).glob("*_200?.nc"))
+    years = [xr.open_dataset(path)[["T", "RH"]].reset_coords(drop=True) for path in paths]
+    model = xr.concat([year.load().isel(where) for year in map(xr.Dataset.copy, years)], "time")
+    stamps = model.time.to_index()
+    if joined_on == "digits":
+        stamps = stamps.strftime("%Y%m%d%H").astype(int)
+    for index, site in enumerate(sites.site):
+        path = f"{stations}/produkt_{site}.txt"
+        record = pd.read_csv(path, sep=";", usecols=["MESS_DATUM", *names], na_values="-999")
+        if joined_on == "time":
+            record["MESS_DATUM"] = pd.to_datetime(record.MESS_DATUM, format="%Y%m%d%H", cache=False)
+        record = record.set_index("MESS_DATUM").reindex(stamps)
+        for column, name in names.items():
+            modelled = pd.Series(model[name][:, index].to_numpy(), stamps)
+            error = modelled - record[column]
+            rmse, correlation = (error**2).mean() ** 0.5, modelled.corr(record[column])
+            print(site, name, error.count(), error.mean(), error.abs().mean(), rmse, correlation)
+
+
 def to_zarr(path: str, output: str) -> None:
     from zarr.codecs import BloscCodec
 
@@ -210,6 +252,8 @@ PEERS: dict[str, Callable[..., None]] = {
     "wind": wind,
     "extract": extract,
     "typical": typical,
+    "write-stations": write_stations,
+    "scores": scores,
     "weigh": weigh,
     "regions": regions,
     "zarr": to_zarr,
