@@ -297,3 +297,30 @@ def test_cleanup_leaves_what_another_pipeline_left(rea6, https):
     rea6.make(https[0], "--keep-grib", "--cleanup")
     assert theirs.read_text() == "theirs" and rea6.files("decompress") == [theirs.name]
     assert not (rea6.folder / "download").exists()
+
+
+def in_streams(messages):
+    """Each message can be unpacked as soon as it has come."""
+    return b"".join(map(bz2.compress, messages))
+
+
+def test_the_conversion_starts_while_the_file_arrives(rea6):
+    data = in_streams(gribs.month("T_2M", fields=gribs.values("T_2M", shape=(30, 30))))
+    with scripted(data, [{"cut": len(data) // 2, "stall": 3}]) as server:
+        rea6.plan(server.url, *ONLY_T)
+        task = rea6.start("task", 1)
+        wait_until(lambda: rea6.files("months"))
+        assert len(server.seen) == 1 and not (rea6.folder / "download" / FILE).exists()
+        assert task.wait() == 0 and server.seen[1][0] == len(data) // 2
+    made = load(rea6.folder / "months/COSMO_REA6_2018_Feb.nc")["T"]
+    assert abs(made - gribs.values("T_2M", shape=(30, 30)) + 273.15).max() < 1e-3
+
+
+@pytest.mark.parametrize("second", [{"etag": '"2"'}, {"etag": None}, {"ignore_range": True}])
+def test_hours_of_a_file_that_has_changed_since_are_not_kept(rea6, second):
+    fields = gribs.values("T_2M", shape=(30, 30))
+    old, new = (in_streams(gribs.month("T_2M", fields=fields + more)) for more in (0, 5))
+    first = {"data": old, "cut": len(old) // 2, "stall": 0.5, "etag": '"1"'}
+    with scripted(new, [first], always=second) as server:
+        made = load(rea6.make(server.url, *ONLY_T))["T"]
+    assert abs(made - (fields + 5 - 273.15)).max() < 1e-3 and downloaded(rea6) == new

@@ -104,8 +104,15 @@ impl Conversion<'_> {
         let inputs = self.open(take)?;
         let (source_grid, window, mesh) = self.choose_grid(&inputs, grid_file)?;
         let grid = source_grid.cut(&window);
-        let feed =
-            Feed { month, source_grid, window: &window, mesh: mesh.as_ref(), allow_gaps, output };
+        let feed = Feed {
+            month,
+            source_grid,
+            window: &window,
+            mesh: mesh.as_ref(),
+            allow_gaps,
+            lanes: rayon::current_num_threads(),
+            output,
+        };
         let hours = month.hours().collect_vec();
         // Half of the usual size, so that a file that fits is not refused.
         let maps: usize =

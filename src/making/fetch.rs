@@ -1,5 +1,6 @@
 //! Downloads that resume, retry, and fall back to a second server.
 
+mod arrival;
 mod cache;
 mod ftp;
 mod http;
@@ -21,6 +22,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+pub(crate) use arrival::Arrival;
 pub(crate) use cache::{Cache, Cached};
 use indicatif::HumanBytes;
 use partial::Partial;
@@ -105,6 +107,8 @@ pub(crate) struct Wanted<'a> {
     pub(crate) inspect: Inspect,
     /// Whether many tasks want it at once.
     pub(crate) is_shared: bool,
+    /// Is told of the bytes as they come.
+    pub(crate) arrival: &'a Arrival,
 }
 
 /// Fetches files into a cache.
@@ -299,9 +303,9 @@ impl Downloader {
         let lacking = reply.total.map_or(0, |total| total.saturating_sub(reply.start));
         let promised = lacking.min(MAX_FILE_BYTES);
         let needed = self.promised_bytes.fetch_add(promised, Ordering::Relaxed) + promised;
-        let received = disk::check_room(path, needed)
-            .map_err(Fault::from)
-            .and_then(|()| receive(&mut reply, &mut partial, path, lacking, &self.cache.reporter));
+        let received = disk::check_room(path, needed).map_err(Fault::from).and_then(|()| {
+            receive(&mut reply, &mut partial, wanted, lacking, &self.cache.reporter)
+        });
         self.promised_bytes.fetch_sub(promised, Ordering::Relaxed);
         let received = received.and_then(|()| check(&reply, &partial, wanted.inspect));
         match received {
@@ -331,7 +335,7 @@ fn check(reply: &Reply, partial: &Partial, inspect: Inspect) -> Result<(), Fault
 fn receive(
     reply: &mut Reply,
     partial: &mut Partial,
-    path: &Path,
+    Wanted { path, arrival, .. }: &Wanted<'_>,
     lacking: u64,
     reporter: &Reporter,
 ) -> Result<(), Fault> {
@@ -349,6 +353,7 @@ fn receive(
     reporter.note(format_args!("fetching {}{resumed}", disk::name_of(path)));
     let meter = reporter.meter(disk::name_of(path), lacking as usize);
     partial.rewind_to(reply.start);
+    arrival.goes_to(partial.file());
     let mut buffer = vec![0; 1 << 20];
     while partial.len() <= MAX_FILE_BYTES {
         let read = reply.body.read(&mut buffer).context("the transfer broke off or stalled");
@@ -356,6 +361,7 @@ fn receive(
             0 => return Ok(()),
             len => {
                 partial.append(&buffer[..len]).with_context(|| disk::cannot_write(path))?;
+                arrival.has_grown_to(partial.len());
                 meter.advance(len);
             }
         }

@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 pub(crate) use check::check;
 use itertools::Itertools;
 pub(crate) use merge::{MergeOptions, Merged, merge};
-use supply::Supply;
+use supply::{Delivered, Delivery, Supply};
 
 use crate::{
     calendar::{Month, describe_months},
@@ -65,6 +65,11 @@ impl<'a> Runner<'a> {
 
     /// Makes one month unless it is done. `force` makes it whatever is there.
     pub(crate) fn task(&self, month: Month, force: bool) -> Result<()> {
+        self.task_with(month, force, None)
+    }
+
+    /// `ordered` has the month's files, if they are on their way already.
+    fn task_with(&self, month: Month, force: bool, ordered: Option<Delivery>) -> Result<()> {
         self.attempt(Work::Task(month), || {
             let target = self.dir.month_file(self.plan.settings.dataset, month);
             disk::sweep(disk::folder_of(&target));
@@ -79,7 +84,8 @@ impl<'a> Runner<'a> {
                     "making {month} on {} threads",
                     rayon::current_num_threads()
                 ));
-                let draft = self.draft_month(month, &Output::new(&target, &NETCDF, &[])?, force)?;
+                let draft =
+                    self.draft_month(month, &Output::new(&target, &NETCDF, &[])?, force, ordered)?;
                 // A task of a later plan may have finished first.
                 if !force {
                     self.finished_file(month)?;
@@ -100,7 +106,13 @@ impl<'a> Runner<'a> {
     }
 
     /// Copies what an earlier file has of the month, unless it is to be made `anew`.
-    fn draft_month(&self, month: Month, output: &Output, anew: bool) -> Result<Draft> {
+    fn draft_month(
+        &self,
+        month: Month,
+        output: &Output,
+        anew: bool,
+        ordered: Option<Delivery>,
+    ) -> Result<Draft> {
         let Plan { settings, options, .. } = self.plan;
         let reporter = &self.reporter;
         let conversion = Conversion {
@@ -113,7 +125,7 @@ impl<'a> Runner<'a> {
         };
         let shortfall = match self.inventory.month(month) {
             MonthState::Incomplete(shortfall) if !anew && !shortfall.sound.is_empty() => shortfall,
-            _ => return self.convert(&conversion),
+            _ => return self.convert(&conversion, ordered),
         };
         let contents = Contents::read(&shortfall.path)?;
         match Original::open(&contents, &shortfall.sound) {
@@ -121,7 +133,7 @@ impl<'a> Runner<'a> {
                 let copied = shortfall.sound.iter().join(", ");
                 reporter
                     .note(format_args!("copying {copied} from {}", WorkDir::shown(&contents.path)));
-                self.convert(&Conversion { earlier: Some(&original), ..conversion })
+                self.convert(&Conversion { earlier: Some(&original), ..conversion }, ordered)
             }
             Err(error) if is_disk_error(&error) => Err(error),
             Err(_) => {
@@ -129,22 +141,48 @@ impl<'a> Runner<'a> {
                 reporter.note(format_args!(
                     "another tool has changed {shown}, so nothing is copied from it"
                 ));
-                self.convert(&conversion)
+                self.convert(&conversion, ordered)
             }
         }
     }
 
+    /// Converts while the files arrive. `None` if one of them had to start anew, and is whole now.
+    fn convert_arriving(
+        &self,
+        conversion: &Conversion<'_>,
+        delivery: Delivery,
+    ) -> Result<Option<Draft>> {
+        let convert = |mut inputs: Vec<_>| {
+            let kept = self.supply.start_keeping(conversion.month, &mut inputs)?;
+            anyhow::Ok((conversion.draft(inputs)?, kept))
+        };
+        let converted = delivery.inputs().map(convert);
+        // A download's own error comes first: it is why its bytes stopped.
+        let is_void = delivery.finish()? == Delivered::Anew;
+        let Some((draft, kept)) = converted.filter(|_| !is_void).transpose()? else {
+            return Ok(None);
+        };
+        self.supply.finish_keeping(kept).map(|()| Some(draft))
+    }
+
     /// An input is fetched again, once, if it is damaged, or has gaps that the source may have mended.
-    fn convert(&self, conversion: &Conversion<'_>) -> Result<Draft> {
+    fn convert(&self, conversion: &Conversion<'_>, mut ordered: Option<Delivery>) -> Result<Draft> {
         let supply = &self.supply;
         let month = conversion.month;
+        let attributes = conversion.attributes();
+        if let Some(other) = ordered.take_if(|ordered| ordered.attributes != attributes) {
+            other.finish()?;
+        }
         let mut distrusted = Vec::new();
         let mut replace = None;
         loop {
-            let mut opened = supply.open(month, &conversion.attributes(), replace)?;
-            let kept = supply.start_keeping(month, &mut opened)?;
-            let error = match conversion.draft(opened) {
-                Ok(draft) => return supply.finish_keeping(kept).map(|()| draft),
+            let converted = thread::scope(|scope| {
+                let order = || supply.order(scope, month, attributes.clone(), replace.take(), None);
+                self.convert_arriving(conversion, ordered.take().unwrap_or_else(order))
+            });
+            let error = match converted {
+                Ok(Some(draft)) => return Ok(draft),
+                Ok(None) => continue,
                 Err(error) => error,
             };
             let may_be_mended = |bad: &&BadInput| match bad.defect {
@@ -172,11 +210,6 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Fetches the files that a month still needs.
-    fn fetch(&self, month: Month) -> Result<()> {
-        self.supply.open(month, &self.inventory.to_read(month), None).map(drop)
-    }
-
     /// Fetches the files of those months that are not done.
     pub(crate) fn download(&self, months: &[Month]) -> Result<()> {
         self.for_each_month(months, "fetch", |_, month| {
@@ -186,7 +219,7 @@ impl<'a> Runner<'a> {
                         // The task may run where it cannot ask the server for a mended file.
                         self.supply.refresh(month, &self.inventory.to_read(month))?;
                     }
-                    self.fetch(month)?;
+                    self.supply.fetch(month, &self.inventory.to_read(month), None, &drop)?;
                     self.reporter.note(format_args!("the files of {month} are at hand"));
                 }
                 Ok(())
@@ -204,24 +237,25 @@ impl<'a> Runner<'a> {
         if let Some(&month) = months.iter().find(has_other_settings) {
             self.finished_file(month)?;
         }
-        self.for_each_month(&months, "make", |index, month| {
-            if self.plan.servers().is_empty() || self.is_done(month) {
-                return self.task(month, false);
-            }
-            // This month's own files come first, to keep the number of connections down.
-            self.attempt(Work::Task(month), || {
-                self.finished_file(month)?;
-                self.fetch(month)
-            })?;
-            thread::scope(|scope| {
-                if let Some(&next) = months[index + 1..].iter().find(|&&next| !self.is_done(next)) {
-                    // The next month's own task meets any error again, and reports it.
-                    scope.spawn(move || drop(self.fetch(next)));
+        let is_due = |&month: &Month| matches!(self.finished_file(month), Ok(None));
+        thread::scope(|scope| {
+            let order = |month, after: Option<&mut _>| {
+                self.supply.order(scope, month, self.inventory.to_read(month), None, after)
+            };
+            let mut next: Option<(Month, Delivery)> = None;
+            self.for_each_month(&months, "make", |index, month| {
+                let ordered =
+                    next.take_if(|(next, _)| *next == month).map(|(_, delivery)| delivery);
+                let mut own = ordered.or_else(|| is_due(&month).then(|| order(month, None)));
+                if own.is_some() {
+                    let following = months[index + 1..].iter().copied().find(is_due);
+                    next = following.map(|following| (following, order(following, own.as_mut())));
                 }
-                self.task(month, false)
+                self.task_with(month, false, own)
             })
         })
     }
+
     /// Goes on after a month that fails, so that one bad file costs one month.
     fn for_each_month(
         &self,

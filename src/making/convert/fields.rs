@@ -73,6 +73,8 @@ pub(super) struct Feed<'a> {
     /// If the fields come on one.
     pub(super) mesh: Option<&'a Mesh>,
     pub(super) allow_gaps: bool,
+    /// How many threads to keep busy.
+    pub(super) lanes: usize,
     /// Temporary files go beside it, since a compute node's /tmp is often its memory.
     pub(super) output: &'a Output,
 }

@@ -3,7 +3,7 @@
 use std::{
     fmt::Display,
     fs::File,
-    io::{self, BufRead, BufReader, Read, Seek, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -15,7 +15,7 @@ use crate::{
     catalog::Attribute,
     disk,
     grid::Grid,
-    making::{bz2, grib, sniff::Content},
+    making::{bz2, fetch::Arrival, grib, sniff::Content},
     store::InputRecord,
 };
 
@@ -45,7 +45,7 @@ pub(crate) struct BadInput {
 pub struct Input {
     pub(super) attribute: Attribute,
     path: PathBuf,
-    file: File,
+    file: Arrival,
     pub(super) sequel: Option<Box<Self>>,
     /// Where the unpacked bytes go too, and that file's final name.
     copy: Option<(File, PathBuf)>,
@@ -60,6 +60,11 @@ impl Input {
     }
 
     pub(crate) fn from_file(attribute: Attribute, path: &Path, file: File) -> Self {
+        Self::arriving(attribute, path, Arrival::whole(file))
+    }
+
+    /// A file of GRIB, which is read from start to end and so need not be whole yet.
+    pub(crate) fn arriving(attribute: Attribute, path: &Path, file: Arrival) -> Self {
         Self { attribute, path: path.into(), file, sequel: None, copy: None }
     }
 
@@ -120,7 +125,7 @@ impl Input {
     }
 
     pub(super) fn new_record(&self) -> InputRecord {
-        let bytes = self.file.metadata().map_or(0, |metadata| metadata.len());
+        let bytes = self.file.len();
         InputRecord { file: disk::name_of(&self.path), bytes, ..InputRecord::default() }
     }
 
@@ -144,16 +149,15 @@ impl Input {
     }
 
     pub(super) fn content(&self) -> Result<Content> {
-        let [start, _] = disk::ends_of(&self.file, 8 << 10)
-            .with_context(|| format!("cannot read {}", self.path.display()))?;
+        let mut start = Vec::new();
+        let read = self.file.reader().take(8 << 10).read_to_end(&mut start);
+        read.with_context(|| format!("cannot read {}", self.path.display()))?;
         Ok(Content::of(&start))
     }
 
     /// The unpacked bytes, from the start. Up to `share` bzip2 blocks are decoded ahead.
     pub(super) fn unpacked(&mut self, share: usize) -> Result<Box<dyn BufRead + Send>> {
-        let failed = || format!("cannot read {}", self.path.display());
-        let mut file = BufReader::new(self.file.try_clone().with_context(failed)?);
-        file.rewind().with_context(failed)?;
+        let file = self.file.reader();
         let bytes: Box<dyn Read + Send> = match self.content()? {
             Content::Empty => return Err(self.damaged("it is empty")),
             Content::Html => return Err(self.damaged("it is an HTML page, not weather data")),

@@ -23,7 +23,9 @@ use crate::{
 };
 
 /// How many hours an input may be ahead of the slowest.
-const HOURS_AHEAD: usize = 2;
+pub(super) const HOURS_AHEAD: usize = 2;
+/// How many tiles may be under way for each thread that is to be kept busy.
+pub(super) const TILES_A_LANE: usize = 3;
 
 /// Writes the variables that have a time axis. There is an input for each of the encoder's
 /// attributes, and a record comes back for each.
@@ -89,10 +91,10 @@ fn write_layers(
             let layer = layer.clone();
             let tile = tile.clone();
             jobs.push(move || encoder.encode(&layer, &tile));
-        }
-        // The layer before is written while the pool works on this one.
-        while jobs.len() > tiles.len() {
-            jobs.pop().map_or(Ok(()), |tile| write(tile??))?;
+            // Those that are left keep the pool busy while the next layer is gathered.
+            if jobs.len() > TILES_A_LANE * feed.lanes {
+                jobs.pop().map_or(Ok(()), |tile| write(tile??))?;
+            }
         }
         meter.advance(hours.len());
     }

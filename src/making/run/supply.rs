@@ -1,5 +1,6 @@
 //! A month's input files: found in a mirror, kept from an earlier run, or fetched.
 
+mod delivery;
 mod sequel;
 
 use std::{
@@ -9,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+pub(super) use delivery::{Delivered, Delivery};
 use itertools::{Itertools, iproduct};
 use url::Url;
 
@@ -20,10 +22,11 @@ use crate::{
     making::{
         bz2,
         convert::Input,
-        fetch::{Cache, Cached, Downloader, Flaw, Inspect, NotFound, Source, Wanted},
+        fetch::{Arrival, Cache, Cached, Downloader, Flaw, Inspect, NotFound, Source, Wanted},
         plan::{Inventory, Plan, WorkDir},
         sniff::Content,
     },
+    pool,
     progress::Reporter,
 };
 
@@ -170,63 +173,90 @@ impl<'a> Supply<'a> {
         })
     }
 
-    /// Opens these attributes at once. The cached files of `replace` are not used.
-    pub(super) fn open(
+    /// Fetches these attributes at once, and hands each over as soon as it can be read from. The
+    /// cached files of `replace` are not used.
+    pub(super) fn fetch(
         &self,
         month: Month,
         attributes: &[Attribute],
         replace: Option<Attribute>,
-    ) -> Result<Vec<Input>> {
+        hand_over: &(dyn Fn(Input) + Sync),
+    ) -> Result<Delivered> {
         // Attributes that share a file go one after another, so that it is fetched once.
         let by_file =
             attributes.iter().copied().into_group_map_by(|attribute| attribute.served_name(month));
-        let open_all = |attributes: &[Attribute]| -> Result<Vec<Input>> {
+        let fetch_all = |attributes: &[Attribute]| -> Result<Vec<Delivered>> {
             let replaced_first =
                 attributes.iter().copied().sorted_by_key(|&attribute| replace != Some(attribute));
             replaced_first
-                .map(|attribute| self.open_one(attribute, month, replace == Some(attribute)))
+                .map(|attribute| {
+                    self.fetch_one(attribute, month, replace == Some(attribute), hand_over)
+                })
                 .collect()
         };
         thread::scope(|scope| {
             let groups = by_file.values().sorted_by_key(|attributes| attributes[0].name);
             let threads =
-                groups.map(|attributes| scope.spawn(|| open_all(attributes))).collect_vec();
-            let opened = threads
+                groups.map(|attributes| scope.spawn(|| fetch_all(attributes))).collect_vec();
+            let ended = threads
                 .into_iter()
                 .map(|thread| thread.join().map_err(|_| anyhow!("a download crashed"))?);
-            opened.flatten_ok().collect()
+            ended.flatten_ok().fold_ok(Delivered::InOneGo, Delivered::max)
         })
     }
 
-    fn open_one(&self, attribute: Attribute, month: Month, replace: bool) -> Result<Input> {
+    fn fetch_one(
+        &self,
+        attribute: Attribute,
+        month: Month,
+        replace: bool,
+        hand_over: &dyn Fn(Input),
+    ) -> Result<Delivered> {
         // First, since it is small and the likelier to be missing.
         let sequel = self.open_sequel(attribute, month, replace)?;
-        let input = self.open_file(attribute, month, replace)?;
-        Ok(sequel.into_iter().fold(input, Input::followed_by))
+        let hand_over = |input| hand_over(sequel.into_iter().fold(input, Input::followed_by));
+        if let Some(input) = self.open_local(attribute, month, replace)? {
+            hand_over(input);
+            return Ok(Delivered::InOneGo);
+        }
+        let path = &self.download_path(attribute, month);
+        let arrival = &Arrival::default();
+        let is_shared = attribute.is_shared();
+        let download = || {
+            self.on_server(attribute, month, |urls| {
+                let wanted =
+                    Wanted { urls, path, inspect: inspection(attribute), is_shared, arrival };
+                self.downloader.open(&wanted, replace)
+            })
+        };
+        // netCDF reads only whole files.
+        if !matches!(attribute.encoding, Encoding::Grib1(_) | Encoding::Grib2(_)) {
+            hand_over(Input::from_file(attribute, path, download()?));
+            return Ok(Delivered::InOneGo);
+        }
+        hand_over(Input::arriving(attribute, path, arrival.clone()));
+        // Its readers would wait for ever after a panic.
+        let file = pool::catch(download).flatten();
+        arrival.end(file.as_ref().ok());
+        file.map(|_| if arrival.is_broken() { Delivered::Anew } else { Delivered::InOneGo })
     }
 
-    fn open_file(&self, attribute: Attribute, month: Month, replace: bool) -> Result<Input> {
+    /// A file that needs no server: one that was kept unpacked, or a mirror's.
+    fn open_local(
+        &self,
+        attribute: Attribute,
+        month: Month,
+        replace: bool,
+    ) -> Result<Option<Input>> {
         let unpacked = self.unpacked_path(attribute, month);
         if let Cached::Ours(file) = self.unpacked.open(&unpacked) {
             if !replace {
-                return Ok(Input::from_file(attribute, &unpacked, file));
+                return Ok(Some(Input::from_file(attribute, &unpacked, file)));
             }
             self.unpacked.remove_if_ours(&unpacked)?;
         }
-        if let Source::Folder(folder) = &self.plan.options.source {
-            return Input::open(attribute, self.find_in(folder, attribute, month)?);
-        }
-        let path = &self.download_path(attribute, month);
-        let file = self.on_server(attribute, month, |urls| {
-            let wanted = Wanted {
-                urls,
-                path,
-                inspect: inspection(attribute),
-                is_shared: attribute.is_shared(),
-            };
-            self.downloader.open(&wanted, replace)
-        })?;
-        Ok(Input::from_file(attribute, path, file))
+        let Source::Folder(folder) = &self.plan.options.source else { return Ok(None) };
+        Input::open(attribute, self.find_in(folder, attribute, month)?).map(Some)
     }
 
     /// Whether there is another copy to try when this attribute's file is damaged.
@@ -243,7 +273,7 @@ impl<'a> Supply<'a> {
     pub(super) fn refresh(&self, month: Month, attributes: &[Attribute]) -> Result<()> {
         let mut changed =
             attributes.iter().filter(|&&attribute| self.has_changed(attribute, month));
-        changed.try_for_each(|&attribute| self.open_one(attribute, month, true).map(drop))
+        changed.try_for_each(|&attribute| self.fetch_one(attribute, month, true, &drop).map(drop))
     }
 
     /// With `--keep-grib`, has each packed GRIB file write its unpacked bytes to a draft.

@@ -122,7 +122,7 @@ impl Header<'_> {
     fn as_table(&self, hints: &Hints, reporter: &Reporter) -> Result<Option<Layout>> {
         let column = |(index, name): (usize, &str)| {
             let (bare, remark) = name.split_once(['(', '[']).unwrap_or((name, ""));
-            let variable = Variable::find(&bare.trim().to_uppercase())?;
+            let variable = Variable::find(&bare.trim().to_uppercase().replace(' ', "_"))?;
             let timing = remark.to_lowercase().contains("mean").then_some(Timing::Mean);
             let is_hourly = !variable.is_constant() && variable.as_degree_days().is_none();
             is_hourly.then_some(Column { index, variable, timing, convert: |number| number })
