@@ -202,3 +202,36 @@ def test_tables_get_the_correction_that_epw_has(rea6, years):
     cell = load(path).isel(y=4, x=4)
     daily = cell["T"].values.reshape(-1, 24).mean(axis=1) - 0.0065 * (1500 - cell.HSURF.item())
     assert_allclose(table("HDD18", "--every", "day").HDD18, (18 - daily).clip(0), atol=1e-4)
+
+
+@pytest.mark.parametrize("suffix", ["shp", "gpkg"])
+def test_national_projections_are_right_or_refused(rea6, tmp_path, suffix):
+    places = {
+        2100: (23.7, 38.0), 31287: (16.4, 48.2), 5514: (14.4, 50.1), 23700: (19.0, 47.5),
+        23030: (-3.7, 40.4), 3844: (26.1, 44.4), 2169: (6.1, 49.6), 2398: (12.4, 51.3),
+        7415: (5.2, 52.1), 31467: (8.7, 50.1), 27700: (-0.1, 51.5), 31370: (4.4, 50.8),
+        2056: (7.4, 46.9), 2154: (2.3, 48.9), 3857: (5.2, 52.1), 5684: (12.4, 51.3),
+        4807: (2.3, 47.0),
+    }  # fmt: skip
+    path = rea6.make(
+        synth(tmp_path / "s", "--months", "2", "--variables", "HSURF"), "--variables", "HSURF"
+    )
+    for code, (lon, lat) in places.items():
+        point = gpd.GeoDataFrame({"id": ["a"]}, geometry=gpd.points_from_xy([lon], [lat]), crs=4326)
+        point.to_crs(code).to_file(rea6.folder / f"{code}.{suffix}")
+        words = ["extract", path, "--sites", f"{code}.{suffix}", "--by-cell", "-o", "out.csv"]
+        if code in (5684, 4807):
+            assert "cannot use the projection" in rea6.fails(*words)
+            continue
+        rea6(*words)
+        found = pd.read_csv(rea6.folder / "out.csv.cells.txt").iloc[0]
+        assert pyproj.Geod(ellps="WGS84").inv(lon, lat, found.lon, found.lat)[2] < 50, code
+
+
+@pytest.mark.parametrize("label", [None, "ANSI 1252"])
+def test_a_shapefile_in_the_systems_code_page(rea6, wide, label):
+    POINTS[:2].assign(id=["Müller", "Möller"]).to_file(rea6.folder / "s.geojson")
+    tool("ogr2ogr", rea6.folder / "s.shp", rea6.folder / "s.geojson")
+    if label:
+        (rea6.folder / "s.cpg").write_text(label)
+    assert cells(rea6, wide, "s.shp").site.tolist() == ["Müller", "Möller"]

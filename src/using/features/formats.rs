@@ -16,6 +16,8 @@ use crate::disk;
 
 /// `GeoJSON` from OpenStreetMap has thousands of rare properties, which would make a huge table.
 const MAX_COLUMNS: usize = 100;
+const LANGUAGE_BYTE: usize = 29;
+const SYSTEM_LANGUAGE: u8 = 0x57;
 const SAVE_AGAIN: &str = "it is damaged or of another format; save it again";
 
 pub(super) fn geojson(path: &Path, hints: &Hints) -> Result<Layer> {
@@ -76,11 +78,19 @@ pub(super) fn shapefile(path: &Path, hints: &Hints) -> Result<Layer> {
     };
     let table = sidecar(path, "dbf")?
         .context("its .dbf file is missing; keep all its parts in one folder")?;
-    let stated = text_of("cpg")?.and_then(|label| dbase::encoding::DynEncoding::from_name(&label));
+    let label = text_of("cpg")?.unwrap_or_default();
+    let stated = dbase::encoding::DynEncoding::from_name(label.trim_start_matches("ANSI "));
+    // The table's header may name a code page, or leave it to the machine that reads it.
+    let guessed = match table.get(8..10).zip(table.get(LANGUAGE_BYTE)) {
+        Some((&[low, high], &(0 | SYSTEM_LANGUAGE))) => {
+            let records = table.get(usize::from(u16::from_le_bytes([low, high]))..);
+            Some(decode(records.unwrap_or_default(), None)?.1)
+        }
+        _ => None,
+    };
+    let for_dbase = |encoding| dbase::encoding::EncodingRs::from(encoding).into();
     let mut builder = dbase::ReaderBuilder::new();
-    if let Some(encoding) =
-        hints.encoding.map(|encoding| dbase::encoding::EncodingRs::from(encoding).into()).or(stated)
-    {
+    if let Some(encoding) = hints.encoding.map(for_dbase).or(stated).or(guessed.map(for_dbase)) {
         builder = builder.with_encoding(encoding);
     }
     let mut table = builder.build(Cursor::new(table)).context(SAVE_AGAIN)?;
@@ -156,5 +166,7 @@ pub(super) fn geopackage(path: &Path, _: &Hints) -> Result<Layer> {
         let features = features?.try_collect()?;
         anyhow::Ok(Layer { columns, features, projection: projection.clone() })
     };
-    read().context(SAVE_AGAIN)
+    read().context(
+        "it is damaged, or has curves or empty shapes; save it again with plain points or polygons",
+    )
 }
