@@ -309,6 +309,8 @@ def test_tables_as_people_save_them(rea6, made_up, spelling, encoding):
         ("time,T\n2000-02-01 25:00,3\n", "is not a time of day"),
         ("time,T,t\n", "two columns of T"),
         ("time,T\n", "has no readings"),
+        ("time,T (Réaumur)\n", "the units of the column"),
+        ("time,T\n1999-02-01 01:00,3\n2001-02-01 01:00,3\n", "no hour in common"),
         ("time,temp\n", 'it has "time", "temp"'),
         ("time,PRECIP\n2000-02-01 01:00,3\n", "add them to the plan's --variables"),
         ("time,GHI (mean)\n2000-02-01 01:00,3\n2000-02-01 01:10,4\n", "less than an hour apart"),
@@ -333,3 +335,66 @@ def test_the_output_replaces_only_its_own(rea6, made_up):
     assert sorted(again.splitlines()) == sorted(rea6(*words).stdout.splitlines())
     (rea6.folder / "checked/compare.html").write_text("mine")
     assert "is in the way" in rea6.fails(*words)
+
+
+def test_the_advice_counts_from_the_zone_that_was_given(rea6, made_up):
+    record = made_up.record[["T"]].shift(1, "h")
+    for zone in ["+02:00", "-03:00"]:
+        assert (
+            "give --timezone +01:00"
+            in compare(rea6, made_up, record, *AT, "--timezone", zone, code=1)[1]
+        )
+    record = record.drop(pd.Timestamp("2000-03-26 02:00"))
+    said = compare(rea6, made_up, record, *AT, "--timezone", "Europe/Berlin", code=1)[1]
+    assert "summer time" in said and "give --timezone +01:00" in said
+
+
+def test_a_clock_that_was_changed_and_one_among_codes(rea6, year):
+    record = year.record[["T"]]
+    changed = pd.concat([record[:"2000-04-30"].shift(1, "h")[:-1], record["2000-05-01":]])
+    assert " to 2000-04 only" in compare(rea6, year, changed, *AT, code=1)[1]
+    coded = record.shift(1, "h")
+    coded.iloc[::23] = -99.9
+    assert compare(rea6, year, coded, *AT, code=1)[0]["T"]["best_shift_hours"] == 1
+
+
+def test_short_records(rea6, year):
+    days = year.record[: 9 * 24]
+    for wrong, look in [
+        (days[["T"]] + 273.15, "kelvin"),
+        (days[["T"]] * 1.8 + 32, "Fahrenheit"),
+        (days[["PMSL"]] / 100, "hPa"),
+    ]:
+        assert f"look like {look}" in compare(rea6, year, wrong, *AT, code=1)[1]
+    month = year.record[["T"]][:700].copy()
+    month.iloc[300] += 15
+    assert compare(rea6, year, month, *AT)[0]["T"]["suspects"] == 1
+    compare(rea6, year, days[["T"]][:30], *AT, "-o", "checked")
+    assert set(checked(rea6).Meta) == {"qc=unchecked"}
+
+
+def test_units_in_a_header_and_a_sensors_offset_at_night(rea6, year):
+    record = year.record
+    columns = {"WS_10M (km/h)": record.WS_10M * 3.6, "GHI [J/cm2]": (record.GHI - 1.5) * 0.36}
+    entries, _ = compare(rea6, year, pd.DataFrame(columns), *AT)
+    assert_scores(entries["WS_10M"], year.cell.WS_10M, record.WS_10M)
+    assert_scores(entries["GHI"], year.cell.GHI.rolling(2).mean(), record.GHI - 1.5)
+    assert entries["GHI"]["suspects"] < 20
+    assert not compare(rea6, year, record[["WS_10M"]][11::12], *AT)[0]["WS_10M"]["suspects"]
+
+
+def test_rain_and_directions(rea6, years):
+    path = years / "output/COSMO_REA6_2018.nc"
+    rea6("extract", path, *AT, "--variables", "PRECIP,WD_10M", "-o", "own.csv")
+    own = pd.read_csv(rea6.folder / "own.csv", index_col="time").drop(columns="site")
+
+    def said(rows, code):
+        rows.to_csv(rea6.folder / "t.csv")
+        done = rea6("compare", path, "--observations", "t.csv", *AT, code=code)
+        return done.stdout + done.stderr
+
+    turned = own.assign(WD_10M=((own.WD_10M + 20) % 360).mask(np.arange(8760) < 60, 990))
+    assert re.search(r"WD_10M +degree +8700 +-20.00 +20.00 +20.00 +- ", said(turned, 0))
+    assert "where the wind comes from" in said((own[["WD_10M"]] + 180) % 360, 0)
+    assert "tens of degrees" in said(own[["WD_10M"]] / 10, 1)
+    assert "sums over more than one" in said(own[["PRECIP"]].rolling(3).sum()[2::3], 1)

@@ -34,6 +34,11 @@ impl Zone {
         clock.and_local_timezone(self.0).map(|time| time.naive_utc())
     }
 
+    /// How many hours its clock is ahead of UTC at this time.
+    pub(crate) fn hours_ahead(self, hour: Hour) -> i32 {
+        self.on_the_clock(hour).0 - hour.0
+    }
+
     /// The day of the hour that starts at this time.
     pub(crate) fn date(self, start: Hour) -> NaiveDate {
         self.local(start).date_naive()

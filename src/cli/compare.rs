@@ -34,7 +34,7 @@ pub(super) struct Args {
     /// Take the nearest land cell for a station in a sea cell
     #[arg(long)]
     land: bool,
-    /// The zone of a table's stamps that have no offset, as in Europe/Amsterdam or +01:00 [default: UTC]
+    /// The zone of stamps without an offset in tables and DWD's files, as in Europe/Amsterdam or +01:00 [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<Zone>,
     /// Print each month's scores too

@@ -25,7 +25,7 @@ use shift::Clock;
 use station::Cell;
 
 use crate::{
-    calendar::{Hour, Month},
+    calendar::{Hour, Month, Zone},
     catalog::{self, Variable},
     disk::{Draft, Output},
     grid::Point,
@@ -66,6 +66,7 @@ struct Outcome {
     variable: &'static Variable,
     months: Vec<(Month, Sums)>,
     clock: Option<Clock>,
+    shifted_stretches: Vec<String>,
     suspects: usize,
     other_units: Option<String>,
     findings: Vec<String>,
@@ -120,13 +121,13 @@ impl Entry {
 }
 
 impl Comparison<'_> {
-    fn entry(&self, outcome: &Outcome) -> Entry {
+    fn entry(&self, outcome: &Outcome, zone: Zone) -> Entry {
         const NO_PLACE: &str = "it has no place, and the cells that fit it best do not agree on one; give --at or --sites";
         let Outcome { variable, clock, .. } = *outcome;
         let problems = [
             self.place.is_none().then(|| NO_PLACE.into()),
             self.misplaced.clone(),
-            clock.filter(|&clock| clock != Clock::default()).map(|clock| clock.to_string()),
+            clock.filter(|&clock| clock != Clock::default()).map(|clock| clock.advice(zone)),
             outcome.other_units.clone(),
         ];
         let months = outcome
@@ -143,7 +144,11 @@ impl Comparison<'_> {
             suspects: outcome.suspects,
             lat: self.place.map(|place| place.lat),
             lon: self.place.map(|place| place.lon),
-            problems: problems.into_iter().flatten().collect(),
+            problems: problems
+                .into_iter()
+                .flatten()
+                .chain(outcome.shifted_stretches.clone())
+                .collect(),
             findings: outcome.findings.clone(),
             months: months.filter(|month| month.scores.hours > 0).collect(),
         }
@@ -295,9 +300,15 @@ pub(crate) fn compare(
     };
     let comparisons = context.compare_all(request)?;
     let outcomes = comparisons.iter().flat_map(|comparison| {
-        comparison.results.iter().map(move |outcome| (comparison.entry(outcome), outcome))
+        comparison.results.iter().map(move |outcome| {
+            (comparison.entry(outcome, observations.zone.unwrap_or_default()), outcome)
+        })
     });
     let outcomes = outcomes.collect_vec();
+    ensure!(
+        outcomes.iter().any(|(entry, _)| entry.scores.hours > 0 || !entry.problems.is_empty()),
+        "the records and the files have no hour in common; give files of the same time"
+    );
     let html = page.as_ref().map(|_| page::render(series, &outcomes)).transpose()?;
     let entries = outcomes.into_iter().map(|(entry, _)| entry).collect();
     if let Some((draft, (page, html))) = draft.zip(page.zip(html)) {

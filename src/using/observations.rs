@@ -7,6 +7,7 @@ mod rows;
 mod sef;
 mod services;
 mod stamps;
+mod units;
 
 use std::{
     collections::HashMap,
@@ -87,7 +88,8 @@ pub(crate) struct Observations {
     by_key: HashMap<String, usize>,
     /// The first and the last hour of all.
     pub(crate) span: (Hour, Hour),
-    zone: Option<Zone>,
+    /// The zone that was given for stamps without an offset.
+    pub(crate) zone: Option<Zone>,
     readings: Scratch,
 }
 
@@ -140,7 +142,7 @@ fn blocks_of(
 }
 
 impl Observations {
-    /// `zone` is that of a table's stamps that have no offset.
+    /// `zone` is that of stamps without an offset, unless their format is always in UTC.
     pub(crate) fn read(
         paths: &[PathBuf],
         zone: Option<Zone>,

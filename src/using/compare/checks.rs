@@ -19,7 +19,7 @@ use crate::{
 /// A record that varies this many times as much as the reanalysis, or as little, is in other units.
 const OTHER_UNITS: f64 = 5.0;
 const STUCK_HOURS: usize = 24;
-const STUCK_READINGS: usize = 6;
+const STUCK_READINGS: usize = 12;
 const LEAST_HOURS_A_MONTH: usize = 48;
 const LEAST_OTHER_MONTHS: usize = 4;
 /// How many standard deviations a month may be from the usual ones.
@@ -57,22 +57,31 @@ fn tolerances(variable: &Variable) -> [f32; 2] {
         .map_or([(most - least) / 5.0, (most - least) / 4.0], |spike| [spike / 5.0, spike / 2.0])
 }
 
-/// Says what the record's units look like, if not the variable's.
-pub(super) fn other_units(pairs: &Pairs) -> Option<String> {
+/// Says what the record's units look like, if not the variable's. Unless it `follows` the
+/// reanalysis, its spread proves nothing.
+pub(super) fn other_units(pairs: &Pairs, follows: bool) -> Option<String> {
     let sample = pairs.sample(4000);
+    // Most hours are dry, and the ends of anything else may be faults.
+    let tail = if pairs.variable.kind == Kind::Episodic { 0.02 } else { 0.1 };
     let [[low, middle, high], [model_low, model_middle, model_high]] = [0, 1].map(|side| {
         let mut values = sample.iter().map(|pair| pair[side]).collect_vec();
-        [0.02, 0.5, 0.98].map(|share| quantile(&mut values, share))
+        [tail, 0.5, 1.0 - tail].map(|share| quantile(&mut values, share))
     });
     let factor = (high - low) / (model_high - model_low);
     let is_celsius = pairs.variable.units == "degC";
     let is_about =
         |offset: f64, times: f64| (middle - offset - times * model_middle).abs() < 8.0 * times;
     let look = match factor {
-        7.0..14.0 => "tenths",
         _ if is_celsius && is_about(ZERO_CELSIUS, 1.0) => "kelvin",
+        _ if pairs.variable.units == "Pa" && (0.007..0.014).contains(&(middle / model_middle)) => {
+            "hPa"
+        }
+        ..0.15 if pairs.variable.kind == Kind::Bearing && high <= 36.0 && sample.len() > 200 => {
+            "tens of degrees, or radians"
+        }
+        _ if !follows => return None,
+        7.0..14.0 => "tenths",
         1.5..2.2 if is_celsius && is_about(32.0, 1.8) && !is_about(0.0, 1.0) => "Fahrenheit",
-        0.007..0.014 if pairs.variable.units == "Pa" => "hPa",
         _ if factor.is_normal() && factor.max(factor.recip()) > OTHER_UNITS => "other units",
         _ => return None,
     };
@@ -214,16 +223,19 @@ impl Checker<'_> {
         std::array::from_fn(|part| {
             let within = |months: u32| {
                 let is_teacher = move |&other: &usize| {
-                    self.group_of(other) != self.group_of(own)
-                        && self.months_apart(own, other) <= months
+                    // A short record has no other months to learn from.
+                    months > 6
+                        || (self.group_of(other) != self.group_of(own)
+                            && self.months_apart(own, other) <= months)
                 };
                 (0..differences.len())
                     .filter(is_teacher)
                     .map(move |other| &differences[other][part])
             };
             let count = |months| within(months).map(Vec::len).sum::<usize>();
-            let months =
-                [1, 2].into_iter().find(|&months| count(months) >= LEARNED_FROM.end).unwrap_or(3);
+            let wanted = [(1, LEARNED_FROM.end), (2, LEARNED_FROM.end), (3, LEARNED_FROM.start)];
+            let enough = wanted.into_iter().find(|&(months, least)| count(months) >= least);
+            let months = enough.map_or(12, |(months, _)| months);
             let step = stride(count(months), LEARNED_FROM.end);
             let mut sample = within(months)
                 .flat_map(|values| values.iter().step_by(step))
@@ -238,8 +250,10 @@ impl Checker<'_> {
     /// be cleared.
     fn mark_month(&mut self, slots: &Range<usize>, usual: &Usual, is_odd: bool) {
         let variable = self.pairs.variable;
-        let [_, tolerance] = tolerances(variable);
-        let (least, most) = variable.plausible;
+        let [of_a_month, tolerance] = tolerances(variable);
+        // Sensors read a little beyond the ends, as for light at night.
+        let slack = of_a_month / 10.0;
+        let (least, most) = (variable.plausible.0 - slack, variable.plausible.1 + slack);
         let mut marks = Vec::new();
         for day in slots.clone().step_by(24).map(|start| start..slots.end.min(start + 24)) {
             let mut usual_lead = 0;
@@ -254,6 +268,8 @@ impl Checker<'_> {
                         slot,
                         if is_odd { Verdict::SuspectMonth } else { Verdict::SuspectRange },
                     ));
+                } else if range.is_none() {
+                    marks.push((slot, Verdict::Unchecked));
                 }
                 // Night and dry hours are usual whatever the sensor does.
                 if is_odd && (observed != 0.0 || modelled != 0.0) {

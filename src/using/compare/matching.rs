@@ -123,6 +123,7 @@ impl Context<'_> {
             // The shifts were found at the wrong cell.
             for result in &mut comparison.results {
                 result.clock = result.clock.map(|_| clock);
+                result.shifted_stretches.clear();
             }
         }
         Ok(())

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use chrono::Offset;
 use itertools::Itertools;
 
 use crate::{
@@ -39,7 +38,7 @@ impl Axis {
                 (month, end - count..end)
             });
         let london: Zone = "Europe/London".parse()?;
-        let is_summer = |slot| london.local(hour(slot + 12)).offset().fix().local_minus_utc() > 0;
+        let is_summer = |slot| london.hours_ahead(hour(slot + 12)) > 0;
         Ok(Self {
             first,
             len,

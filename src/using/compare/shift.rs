@@ -1,16 +1,25 @@
 //! The shift in time at which a record's weather fits the reanalysis best.
 
-use std::fmt;
+use std::ops::Range;
 
 use itertools::{Itertools, izip};
 use multiversion::multiversion;
 
 use super::pairs::{Axis, Pairs, stride};
-use crate::{catalog::Kind, using::reduce::quantile};
+use crate::{
+    calendar::{Month, Zone},
+    catalog::Kind,
+    using::reduce::quantile,
+};
 
 pub(super) const MAX_SHIFT: i32 = 14;
 const SHIFTS: usize = 2 * MAX_SHIFT as usize + 1;
 const LEAST_DAYS: usize = 10;
+/// A clock that was changed shows in a stretch of so many days, if its gain is this many times clear.
+const STRETCH_DAYS: usize = 60;
+const STRETCH_CLEARNESS: f64 = 4.0;
+/// A departure this many times the largest usual one is a code or a fault, and no weather.
+const WILD: f32 = 4.0;
 /// Below this correlation, no shift is worth naming.
 const LEAST_FIT: f64 = 0.5;
 /// A clock is clearly better if it takes this share off the squared differences, and its gain a day
@@ -35,28 +44,30 @@ impl Clock {
     }
 }
 
-impl fmt::Display for Clock {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { winter, summer } = *self;
-        let [count, side] =
-            [winter.abs().to_string(), if winter < 0 { "behind" } else { "ahead" }.into()];
-        if winter == summer {
-            let hours = if winter.abs() == 1 { "hour" } else { "hours" };
-            write!(
-                f,
-                "its time has a shift of {winter:+} h: the stamps are {count} {hours} {side}; correct them, or give a table --timezone {winter:+03}:00"
-            )
+impl Clock {
+    /// What is wrong, and the zone that would mend it. The record was read in `zone`.
+    pub(super) fn advice(self, zone: Zone) -> String {
+        let Self { winter, summer } = self;
+        let fault = if winter == summer {
+            let side = if winter < 0 { "behind" } else { "ahead" };
+            format!("its time has a shift of {winter:+} h, so the stamps are {side}")
         } else {
-            let zone = match winter {
-                0 => "Europe/London",
-                2 => "Europe/Helsinki",
-                _ => "Europe/Amsterdam",
-            };
-            write!(
-                f,
-                "its clock keeps summer time: the shift is {winter:+} h in winter and {summer:+} h in summer; correct the stamps, or give a table its zone, as in --timezone {zone}"
+            format!(
+                "its summer time is not as stated: the shift is {winter:+} h in winter and {summer:+} h in summer"
             )
-        }
+        };
+        let [january, july] =
+            [1, 7].map(|month| zone.hours_ahead(Month::known(2010, month).first_hour()));
+        let better = match (january + winter, july + summer) {
+            (0, 1) => "Europe/London".into(),
+            (1, 2) => "Europe/Amsterdam".into(),
+            (2, 3) => "Europe/Helsinki".into(),
+            (steady @ -12..=14, same) if steady == same => format!("{steady:+03}:00"),
+            _ => return format!("{fault}; correct the stamps"),
+        };
+        format!(
+            "{fault}; correct the stamps or, for a table or DWD's file, give --timezone {better}"
+        )
     }
 }
 
@@ -67,13 +78,18 @@ impl fmt::Display for Clock {
 pub(super) fn departures(values: &[f32]) -> Option<Vec<f32>> {
     let mut changes = vec![f32::NAN; values.len().min(24)];
     changes.extend(values.iter().skip(24).zip(values).map(|(now, before)| now - before));
-    let sizes = || changes.iter().filter(|change| !change.is_nan()).map(|change| change.abs());
+    // The dark and the dry have no departures to go by.
+    let sizes = || changes.iter().map(|change| change.abs()).filter(|&size| size > 0.0);
     let mut sample = sizes().step_by(stride(sizes().count(), 2000)).collect_vec();
-    let bound = (2.5 * quantile(&mut sample, 0.9)).max(quantile(&mut sample, 0.97)) as f32;
+    let bound = 3.0 * quantile(&mut sample, 0.75) as f32;
+    let is_sound = |size: f32| size < WILD * bound;
+    sample.retain(|&size| is_sound(size));
     let squares: f32 = sample.iter().map(|size| size.min(bound).powi(2)).sum();
     let scale = (sample.len() as f32 / squares).sqrt();
-    (bound > 0.0)
-        .then(|| changes.iter().map(|change| change.clamp(-bound, bound) * scale).collect())
+    let tame = |&change: &f32| {
+        if is_sound(change.abs()) { change.clamp(-bound, bound) * scale } else { f32::NAN }
+    };
+    (bound > 0.0).then(|| changes.iter().map(tame).collect())
 }
 
 /// A day's squared differences at each shift, from the most behind. `around` has the model's hours
@@ -94,6 +110,7 @@ fn squares_by_shift(day: &[f32], around: &[f32]) -> [f32; SHIFTS] {
 struct Day {
     squares: [f32; SHIFTS],
     is_summer: bool,
+    slots: Range<usize>,
 }
 
 impl Day {
@@ -102,7 +119,15 @@ impl Day {
     }
 }
 
-fn is_clearly_better(days: &[Day], clock: Clock, than: Clock) -> bool {
+/// The best of the clocks that summer time puts so many hours on, and its squared differences.
+fn best_clock(days: &[Day], extra: i32) -> (f64, Clock) {
+    let winters = -MAX_SHIFT - extra.min(0)..=MAX_SHIFT - extra.max(0);
+    let clocks = winters.map(|winter| Clock { winter, summer: winter + extra });
+    let totals = clocks.map(|clock| (days.iter().map(|day| day.at(clock)).sum::<f64>(), clock));
+    totals.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
+}
+
+fn is_better(days: &[Day], clock: Clock, than: Clock, least_gain: f64) -> bool {
     let differing =
         days.iter().filter(|day| clock.ahead(day.is_summer) != than.ahead(day.is_summer));
     let gains = differing.clone().map(|day| day.at(than) - day.at(clock)).collect_vec();
@@ -111,20 +136,21 @@ fn is_clearly_better(days: &[Day], clock: Clock, than: Clock) -> bool {
     let variance =
         gains.iter().map(|day| (day - gain / count).powi(2)).sum::<f64>() / (count - 1.0);
     gains.len() >= LEAST_DAYS
-        && gain > CLEAR_GAIN * differing.map(|day| day.at(than)).sum::<f64>()
+        && gain > least_gain * differing.map(|day| day.at(than)).sum::<f64>()
         && gain > CLEAR_ERRORS * (variance * count).sqrt()
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Match {
     /// The stated time, unless another fits clearly better.
     pub(super) clock: Clock,
     /// Of the departures, at the best shift.
     pub(super) correlation: f64,
+    /// Stretches that keep another time than the whole, each with its shift.
+    pub(super) stretches: Vec<(Range<usize>, i32)>,
 }
 
 impl Match {
-    pub(super) fn is_weak(self) -> bool {
+    pub(super) fn is_weak(&self) -> bool {
         self.correlation < LEAST_FIT
     }
 }
@@ -138,7 +164,7 @@ pub(super) fn find(axis: &Axis, pairs: &Pairs) -> Option<Match> {
     let mut backwards = departures(&pairs.modelled)?;
     backwards.reverse();
     let mut energy = 0.0;
-    let day = |(slots, is_summer): &(std::ops::Range<usize>, bool)| {
+    let day = |(slots, is_summer): &(Range<usize>, bool)| {
         let reach = MAX_SHIFT as usize;
         let around = backwards
             .get((axis.len - slots.end).checked_sub(reach)?..axis.len - slots.start + reach)?;
@@ -149,20 +175,34 @@ pub(super) fn find(axis: &Axis, pairs: &Pairs) -> Option<Match> {
         let own =
             day.iter().rev().zip(&around[reach..]).filter(|(value, _)| is_whole && !value.is_nan());
         energy += f64::from(own.map(|(a, b)| a * a + b * b).sum::<f32>());
-        is_whole.then_some(Day { squares, is_summer: *is_summer })
+        is_whole.then_some(Day { squares, is_summer: *is_summer, slots: slots.clone() })
     };
     let days = axis.days.iter().filter_map(day).collect_vec();
-    let total = |clock: &Clock| days.iter().map(|day| day.at(*clock)).sum::<f64>();
-    let best = |extra: i32| {
-        let clocks =
-            (-MAX_SHIFT..=MAX_SHIFT - extra).map(|winter| Clock { winter, summer: winter + extra });
-        clocks.map(|clock| (total(&clock), clock)).min_by(|a, b| a.0.total_cmp(&b.0))
-    };
-    let ((least, steady), (_, changing)) =
-        best(0).zip(best(1)).filter(|_| days.len() >= LEAST_DAYS)?;
+    if days.len() < LEAST_DAYS {
+        return None;
+    }
+    let (least, steady) = best_clock(&days, 0);
     let stated = Clock::default();
-    let found = Match { clock: stated, correlation: 1.0 - least / energy };
-    let beats = |clock, than| !found.is_weak() && is_clearly_better(&days, clock, than);
-    let clock = if beats(changing, steady) && beats(changing, stated) { changing } else { steady };
-    Some(if beats(clock, stated) { Match { clock, ..found } } else { found })
+    let mut found =
+        Match { clock: stated, correlation: 1.0 - least / energy, stretches: Vec::new() };
+    if found.is_weak() {
+        return Some(found);
+    }
+    let beats = |clock, than| is_better(&days, clock, than, CLEAR_GAIN);
+    let mut changing = [1, -1].into_iter().map(|extra| best_clock(&days, extra).1);
+    let clock = changing.find(|&clock| beats(clock, steady) && beats(clock, stated));
+    if let Some(clock) = clock.or(beats(steady, stated).then_some(steady)) {
+        found.clock = clock;
+    }
+    let shifted = |stretch: &[Day]| {
+        let (_, own) = best_clock(stretch, 0);
+        let slots = stretch[0].slots.start..stretch[stretch.len() - 1].slots.end;
+        is_better(stretch, own, found.clock, STRETCH_CLEARNESS * CLEAR_GAIN)
+            .then_some((slots, own.winter))
+    };
+    let join = |a: (Range<usize>, i32), b: (Range<usize>, i32)| {
+        if a.1 == b.1 && a.0.end == b.0.start { Ok((a.0.start..b.0.end, a.1)) } else { Err((a, b)) }
+    };
+    found.stretches = days.chunks(STRETCH_DAYS).filter_map(shifted).coalesce(join).collect();
+    Some(found)
 }

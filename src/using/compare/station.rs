@@ -1,6 +1,8 @@
 //! One station against its cell: each record's scores, shift and verdicts.
 
-use anyhow::{Context as _, Result};
+use std::ops::Range;
+
+use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
 use super::{
@@ -15,7 +17,7 @@ use super::{
 use crate::{
     air::Lift,
     calendar::describe_hours,
-    catalog::{self, Variable},
+    catalog::{self, Kind, Timing, Variable},
     using::{
         extract::{
             Placed, change_of,
@@ -29,6 +31,8 @@ use crate::{
 const USUAL_CELSIUS: f32 = 10.0;
 /// Departures that fit worse than this say nothing of the record's units.
 const LEAST_FIT_FOR_UNITS: f64 = 0.2;
+/// Directions that have nothing to do with each other differ by 90 on average.
+const UNRELATED_DEGREES: f64 = 75.0;
 
 /// A station's cell, with the values there of each of the series' variables.
 #[derive(Clone, Copy)]
@@ -109,18 +113,35 @@ impl<'a> Context<'a> {
             .map(|(_, slots)| Sums::of(variable, pairs.within(slots.clone())))
             .collect_vec();
         let found = shift::find(axis, pairs);
-        let follows = found.is_some_and(|found| found.correlation > LEAST_FIT_FOR_UNITS);
-        let other_units = follows.then(|| checks::other_units(pairs)).flatten();
+        let scores = sums.iter().copied().sum::<Sums>().scores(variable);
+        let follows =
+            found.as_ref().map_or(scores.hours >= 24 && scores.correlation > 0.5, |found| {
+                found.correlation > LEAST_FIT_FOR_UNITS
+            });
+        let other_units = checks::other_units(pairs, follows);
         let checks::Checked { verdicts, mut findings } =
             checks::check(axis, pairs, &sums, other_units.is_some());
-        if let Some(found) = found.filter(|found| {
-            found.is_weak() && [&catalog::T, &catalog::PS, &catalog::PMSL].contains(&variable)
-        }) {
+        let is_smooth = [&catalog::T, &catalog::PS, &catalog::PMSL].contains(&variable);
+        if let Some(found) = found.as_ref().filter(|found| found.is_weak() && is_smooth) {
             findings.push(format!(
                 "its weather hardly follows the reanalysis at any shift (correlation {:.2}); check its year and its place",
                 found.correlation
             ));
         }
+        if variable.kind == Kind::Bearing && scores.mae > UNRELATED_DEGREES {
+            findings.push("its directions hardly follow the reanalysis; they should say where the wind comes from".into());
+        }
+        if scores.hours == 0 {
+            findings.push("it has no hour in common with the files".into());
+        }
+        let stretch = |(slots, hours): &(Range<usize>, i32)| {
+            let [first, last] = [slots.start, slots.end - 1].map(|slot| axis.hour(slot).month());
+            format!(
+                "its time has a shift of {hours:+} h from about {first} to {last} only; correct those stamps, or leave them out with --from and --to"
+            )
+        };
+        let shifted_stretches =
+            found.iter().flat_map(|found| &found.stretches).map(stretch).collect();
         let disputed = readings.iter().tuple_windows().filter(|(a, b)| a.minute == b.minute);
         let disputed = describe_hours(disputed.map(|(reading, _)| reading.nearest_hour()).dedup());
         if !disputed.is_empty() {
@@ -130,6 +151,7 @@ impl<'a> Context<'a> {
             variable,
             months: axis.months.iter().map(|(month, _)| *month).zip(sums).collect(),
             clock: found.map(|found| found.clock),
+            shifted_stretches,
             suspects: verdicts.iter().filter(|verdict| verdict.is_suspect()).count(),
             other_units,
             findings,
@@ -161,6 +183,15 @@ impl<'a> Context<'a> {
                 let usual = held.unwrap_or(record.variable);
                 let variable = record.timing.map_or(usual, |timing| usual.timed(timing));
                 let readings = self.observations.readings(record)?;
+                let is_hourly =
+                    || readings.iter().tuple_windows().any(|(a, b)| b.minute - a.minute < 90);
+                ensure!(
+                    record.timing.is_some()
+                        || variable.timing != Timing::Sum
+                        || readings.len() < 10
+                        || is_hourly(),
+                    "its readings are hours apart, so they may be sums over more than one; give the sum of each hour"
+                );
                 let Some(held) = held else {
                     return self.write_sef(
                         station,

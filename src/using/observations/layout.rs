@@ -6,7 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
 use itertools::Itertools;
 
-use super::{sef, services, stamps::Order};
+use super::{
+    sef, services,
+    stamps::Order,
+    units::{Convert, conversion},
+};
 use crate::{
     catalog::{Timing, Variable},
     progress::Reporter,
@@ -29,8 +33,7 @@ pub(super) struct Column {
     pub(super) index: usize,
     pub(super) variable: &'static Variable,
     pub(super) timing: Option<Timing>,
-    /// From the number in the file to the variable's units, or to NaN for a code.
-    pub(super) convert: fn(f64) -> f64,
+    pub(super) convert: Convert,
 }
 
 /// Which columns have a row's time.
@@ -42,6 +45,14 @@ pub(super) enum Time {
     Digits(usize),
     /// Year, month, day, hour, minute, and the hours that the reading covers.
     Parts { hours: u8 },
+}
+
+/// What a format says of stamps without an offset.
+#[derive(Clone, Copy)]
+pub(super) enum Clocks {
+    Utc,
+    MostlyUtc,
+    Unknown,
 }
 
 pub(super) enum Stations {
@@ -62,8 +73,7 @@ pub(super) struct Layout {
     pub(super) place_columns: Option<PlaceColumns>,
     pub(super) time: Time,
     pub(super) order: Order,
-    /// Whether its format leaves the time zone open.
-    pub(super) may_be_local: bool,
+    pub(super) clocks: Clocks,
     pub(super) columns: Vec<Column>,
 }
 
@@ -86,6 +96,21 @@ pub(super) fn cells_of(line: &str, delimiter: u8) -> StringRecord {
     let mut rows = builder.from_reader(line.as_bytes()).into_records();
     let row = rows.next().and_then(Result::ok).unwrap_or_default();
     row.iter().map(|cell| cell.trim_matches(['#', ' ', '"'])).collect()
+}
+
+/// A column such as `T`, `WS_10M [kn]` or `GHI (mean)`. `None` if it names no hourly variable.
+fn table_column(index: usize, name: &str) -> Option<Result<Column>> {
+    let (bare, remark) = name.split_once(['(', '[']).unwrap_or((name, ""));
+    let variable = Variable::find(&bare.trim().to_uppercase().replace(' ', "_"))
+        .filter(|variable| !variable.is_constant() && variable.as_degree_days().is_none())?;
+    let remark = remark.to_lowercase();
+    let timing = (remark.contains("mean") || remark.contains("j/cm")).then_some(Timing::Mean);
+    let units = remark.replace("mean", "").replace([')', ']', ',', ' '], "");
+    let convert = conversion(variable, if units.is_empty() { variable.units } else { &units });
+    let column = convert.map(|convert| Column { index, variable, timing, convert });
+    Some(column.with_context(|| {
+        format!("the units of the column {name:?} are not known; convert it to {}, and name it {variable}", variable.units)
+    }))
 }
 
 impl Header<'_> {
@@ -113,27 +138,23 @@ impl Header<'_> {
             place_columns: None,
             time,
             order: Order::Unknown,
-            may_be_local: false,
+            clocks: Clocks::Utc,
             columns,
         }
     }
 
     /// A table with rea6's names. `None` if this is not its header.
     fn as_table(&self, hints: &Hints, reporter: &Reporter) -> Result<Option<Layout>> {
-        let column = |(index, name): (usize, &str)| {
-            let (bare, remark) = name.split_once(['(', '[']).unwrap_or((name, ""));
-            let variable = Variable::find(&bare.trim().to_uppercase().replace(' ', "_"))?;
-            let timing = remark.to_lowercase().contains("mean").then_some(Timing::Mean);
-            let is_hourly = !variable.is_constant() && variable.as_degree_days().is_none();
-            is_hourly.then_some(Column { index, variable, timing, convert: |number| number })
-        };
-        let columns = self.cells.iter().enumerate().filter_map(column).collect_vec();
+        let columns =
+            self.cells.iter().enumerate().filter_map(|(index, name)| table_column(index, name));
+        let columns = columns.collect_vec();
         let (day, clock) = match (self.position(&DATE_NAMES), self.position(&TIME_NAMES)) {
             _ if columns.is_empty() => return Ok(None),
             (Some(day), time) => (day, self.position(&["hour"]).or(time)),
             (None, Some(time)) => (time, None),
             (None, None) => return Ok(None),
         };
+        let columns: Vec<_> = columns.into_iter().try_collect()?;
         if let Some(twice) = columns.iter().map(|column| column.variable.name).duplicates().next() {
             bail!("it has two columns of {twice}; keep one");
         }
@@ -165,7 +186,7 @@ impl Header<'_> {
             is_named_after_file: site.is_none(),
             place_columns,
             order: Order::of(rows.filter_map(|row| row.get(day).map(Vec::from))),
-            may_be_local: true,
+            clocks: Clocks::Unknown,
             ..self.layout("Station", stations, Time::Typed { day, clock }, columns)
         }))
     }

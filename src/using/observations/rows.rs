@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{
     Block, Reading,
-    layout::{Layout, Stations, Time, reader},
+    layout::{Clocks, Layout, Stations, Time, reader},
     stamps::Stamps,
 };
 use crate::{
@@ -160,7 +160,12 @@ pub(super) struct Parsed {
 
 pub(super) fn parse(block: &Block, zone: Option<Zone>) -> Result<Parsed> {
     let layout = &*block.layout;
-    let stamps = Stamps::new(layout.order, layout.may_be_local.then(|| zone.unwrap_or_default()));
+    let zone = match layout.clocks {
+        Clocks::Utc => None,
+        Clocks::MostlyUtc => zone,
+        Clocks::Unknown => Some(zone.unwrap_or_default()),
+    };
+    let stamps = Stamps::new(layout.order, zone);
     let mut parser =
         Parser { layout, stamps, parts: Vec::new(), by_id: HashMap::default(), timeless: 0 };
     let mut rows = reader(&block.bytes, layout.delimiter);

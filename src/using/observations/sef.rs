@@ -7,10 +7,9 @@ use itertools::Itertools;
 
 use super::{
     layout::{Column, Header, Layout, Stations, Time, cells_of},
-    services::{hectopascals, joules, oktas},
+    units::conversion,
 };
 use crate::{
-    air::ZERO_CELSIUS,
     catalog::{Timing, VARIABLES, Variable},
     grid::{Point, wrap_typed_longitude},
     using::{
@@ -20,34 +19,6 @@ use crate::{
 };
 
 const COLUMNS: [&str; 7] = ["year", "month", "day", "hour", "minute", "period", "value"];
-
-/// From a file's units to those of the variable.
-fn conversion(variable: &Variable, units: &str) -> Option<fn(f64) -> f64> {
-    let plain = units.to_lowercase().replace([' ', '^', '°', '*'], "").replace('²', "2");
-    Some(match (variable.units, plain.as_str()) {
-        ("degC", "k") => |kelvin| kelvin - ZERO_CELSIUS,
-        ("degC", "f") => |fahrenheit| (fahrenheit - 32.0) / 1.8,
-        ("Pa", "hpa" | "mbar" | "mb") => hectopascals,
-        ("Pa", "mmhg") => |millimetres| 133.322 * millimetres,
-        ("m s-1", "km/h") => |speed| speed / 3.6,
-        ("m s-1", "kn" | "kt" | "knots") => |knots| knots * 1.852 / 3.6,
-        ("%", "okta" | "oktas") => oktas,
-        ("W m-2", "j/cm2") => joules,
-        ("m", "cm") => |centimetres| centimetres / 100.0,
-        ("kg kg-1", "g/kg") => |grams| grams / 1000.0,
-        ("degC", "c" | "degc")
-        | ("Pa", "pa")
-        | ("m s-1", "m/s" | "mps" | "ms-1")
-        | ("%", "%" | "percent")
-        | ("W m-2", "w/m2" | "wm-2")
-        | ("degree", "degree" | "degrees" | "deg" | "")
-        | ("kg kg-1", "kg/kg")
-        | ("mm", "mm")
-        | ("m", "m")
-        | ("1", "1") => |number| number,
-        _ => return None,
-    })
-}
 
 fn read(header: &Header<'_>) -> Result<Layout> {
     let (text, _) = decode(header.above, None)?;

@@ -6,7 +6,10 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::layout::{Column, Header, Layout, Stations, Time};
+use super::{
+    layout::{Clocks, Column, Header, Layout, Stations, Time},
+    units::{Convert, hectopascals, joules, oktas},
+};
 use crate::{
     catalog::{
         self as v, Timing,
@@ -18,7 +21,7 @@ use crate::{
 };
 
 /// A column's name, and what it holds. Of two for one variable, the first is taken.
-type Known = (&'static str, &'static Variable, Timing, fn(f64) -> f64);
+type Known = (&'static str, &'static Variable, Timing, Convert);
 
 fn same(number: f64) -> f64 {
     number
@@ -26,20 +29,6 @@ fn same(number: f64) -> f64 {
 
 fn tenths(number: f64) -> f64 {
     number / 10.0
-}
-
-pub(super) fn hectopascals(number: f64) -> f64 {
-    100.0 * number
-}
-
-/// From J/cm2 in an hour to W/m2.
-pub(super) fn joules(number: f64) -> f64 {
-    number * 10_000.0 / 3600.0
-}
-
-/// 9 and -1 say that the sky cannot be seen.
-pub(super) fn oktas(number: f64) -> f64 {
-    if (0.0..=8.0).contains(&number) { 12.5 * number } else { f64::NAN }
 }
 
 /// North is 360. 0 is a calm, and 990 a wind that keeps turning.
@@ -132,7 +121,10 @@ pub(super) fn layout(header: &Header<'_>) -> Option<Result<Layout>> {
         return Some(knmi(header, station, day));
     }
     let (station, time) = both("stationsid", "messdatum")?;
-    let layout =
-        |columns| header.layout("DWD", Stations::InColumn(station), Time::Digits(time), columns);
+    let layout = |columns| Layout {
+        // Some stations' years before about 2002 are in CET, which only their metadata says.
+        clocks: Clocks::MostlyUtc,
+        ..header.layout("DWD", Stations::InColumn(station), Time::Digits(time), columns)
+    };
     Some(columns(header, &DWD).map(layout))
 }

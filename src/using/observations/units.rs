@@ -1,0 +1,51 @@
+//! From the units that records come in to those of the variables.
+
+use crate::{air::ZERO_CELSIUS, catalog::Variable};
+
+/// To NaN for a code that is no value.
+pub(super) type Convert = fn(f64) -> f64;
+
+pub(super) fn hectopascals(number: f64) -> f64 {
+    100.0 * number
+}
+
+/// From J/cm2 in an hour to W/m2.
+pub(super) fn joules(number: f64) -> f64 {
+    number * 10_000.0 / 3600.0
+}
+
+/// 9 and -1 say that the sky cannot be seen.
+pub(super) fn oktas(number: f64) -> f64 {
+    if (0.0..=8.0).contains(&number) { 12.5 * number } else { f64::NAN }
+}
+
+/// From units as a header spells them. `None` if they are not known for this variable.
+pub(super) fn conversion(variable: &Variable, units: &str) -> Option<Convert> {
+    let plain = units.to_lowercase().replace([' ', '^', '°', '*'], "").replace('²', "2");
+    Some(match (variable.units, plain.as_str()) {
+        ("degC", "k") => |kelvin| kelvin - ZERO_CELSIUS,
+        ("degC", "f") => |fahrenheit| (fahrenheit - 32.0) / 1.8,
+        ("Pa", "hpa" | "mbar" | "mb") => hectopascals,
+        ("Pa", "mmhg") => |millimetres| 133.322 * millimetres,
+        ("m s-1", "km/h") => |speed| speed / 3.6,
+        ("m s-1", "kn" | "kt" | "knots") => |knots| knots * 1.852 / 3.6,
+        ("%", "okta" | "oktas") => oktas,
+        ("W m-2", "j/cm2") => joules,
+        ("m", "cm") => |centimetres| centimetres / 100.0,
+        ("kg kg-1", "g/kg") => |grams| grams / 1000.0,
+        // Codes such as 990 stand for a wind that keeps turning.
+        ("degree", "degree" | "degrees" | "deg" | "") => {
+            |degrees| if (0.0..=360.0).contains(&degrees) { degrees } else { f64::NAN }
+        }
+        ("degC", "c" | "degc")
+        | ("Pa", "pa")
+        | ("m s-1", "m/s" | "mps" | "ms-1")
+        | ("%", "%" | "percent")
+        | ("W m-2", "w/m2" | "wm-2")
+        | ("kg kg-1", "kg/kg" | "kgkg-1")
+        | ("mm", "mm" | "mm/h")
+        | ("m", "m")
+        | ("1", "1") => |number| number,
+        _ => return None,
+    })
+}
