@@ -10,11 +10,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from measure import Bench
+from server import serving
 
 ROOT = Path(__file__).resolve().parent.parent
 PEER = f"'{sys.executable}' '{ROOT}/benches/peers.py'"
 # Both hold the Netherlands.
 WINDOWS = {"full": "0,0,824,848", "quick": "410,320,103,106"}
+QUARTERS = {"full": "200,200,412,424", "quick": WINDOWS["quick"]}
+ICON = "--dataset icon-dream-eu"
 DEFAULT = "{SWDIFDS_RAD,SWDIRS_RAD,T_2M,U_10M,V_10M}"
 APRIL = f"archive/{DEFAULT}/*201804.grb.bz2"
 JULY = f"archive/{DEFAULT}/*201807.grb.bz2"
@@ -99,14 +102,40 @@ def convert(bench: Bench) -> None:
     bench.shell("rm -r plain")
 
 
-def mesh(bench: Bench) -> None:
-    """A month of ICON-DREAM-EU, whose messages ecCodes has packed with CCSDS."""
-    flags = "--dataset icon-dream-eu"
-    if not (bench.folder / "icon/complete").exists():
-        bench.shell(f"synth icon {flags} --months 4 --window {WINDOWS[bench.folder.name]}")
+def make_icon(bench: Bench, folder: str, window: str) -> None:
+    """April of ICON-DREAM-EU, whose messages ecCodes packs with CCSDS."""
+    if not (bench.folder / folder / "complete").exists():
+        bench.shell(f"synth {folder} {ICON} --months 4 --window {window}")
         repack = "grib_set -r -s packingType=grid_ccsds {} {}.new; mv {}.new {}"
-        bench.shell(f"ls icon/*/*.grb | xargs -P {THREADS} -I{{}} sh -ec '{repack}'")
-        bench.shell("touch icon/complete")
+        bench.shell(f"ls {folder}/*/*.grb | xargs -P {THREADS} -I{{}} sh -ec '{repack}'")
+        bench.shell(f"touch {folder}/complete")
+
+
+def overlap(bench: Bench) -> None:
+    """A task against its download and its conversion, on a quarter of the grid."""
+    window = QUARTERS[bench.folder.name]
+    make_icon(bench, "quarter-icon", window)
+    if not (bench.folder / "quarter/complete").exists():
+        bench.shell(f"synth quarter --months 4 --window {window}; touch quarter/complete")
+    with serving(bench.folder.resolve()) as url:
+        for name, folder, flags in [("REA6", "quarter", ""), ("ICON", "quarter-icon", ICON)]:
+            files = f"{folder}/*/*"
+            largest = max(path.stat().st_size for path in bench.folder.glob(files))
+            alone = bench.time(
+                f"{name}, converting", task(f"{flags} --source {folder}"), files, "work"
+            )
+            for factor in (0.5, 1, 4):
+                source = f"{flags} --source {url}/{largest / alone.wall / factor:.0f}/{folder}"
+                command = task(source).replace("task 1", "download")
+                fetch = bench.time(f"{name}, downloading ({factor})", command, files, "work")
+                both = bench.time(f"{name}, both ({factor})", task(source), files, "work")
+                work = f"{name}, a task whose download takes {factor} times its conversion"
+                bench.at_most(work, both.wall / max(alone.wall, fetch.wall), 1.1)
+
+
+def mesh(bench: Bench) -> None:
+    make_icon(bench, "icon", WINDOWS[bench.folder.name])
+    flags = ICON
     files, made = "icon/*/*", "work/months/ICON_DREAM_EU_2018_Apr.nc"
     command = task(f"{flags} --source icon", threads=16)
     many = bench.time("rea6, ICON, --threads 16", command, files, "work")
@@ -386,6 +415,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     for group in (
         convert,
         mesh,
+        overlap,
         grow,
         merge,
         archive,
