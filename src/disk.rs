@@ -14,7 +14,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-pub(crate) use draft::{Draft, abandon_drafts_and_exit, check_room, sweep};
+pub(crate) use draft::{Draft, abandon_drafts_and_exit, check_room, flush, sweep};
 pub(crate) use guard::{Kind, Output, is_marked, is_stream, resolve};
 pub(crate) use owner::{owner, owner_is_alive};
 pub(crate) use scratch::Scratch;

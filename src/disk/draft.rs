@@ -56,6 +56,14 @@ pub(crate) fn check_room(target: &Path, bytes: u64) -> Result<()> {
     Ok(())
 }
 
+/// Puts what was written on disk, and out of the cache. The next writes then reuse that memory,
+/// which is cheaper than finding more.
+pub(crate) fn flush(file: &File) -> io::Result<()> {
+    file.sync_data()?;
+    let _ = fadvise(file, 0, None, Advice::DontNeed);
+    Ok(())
+}
+
 fn remove(path: &Path) {
     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
 }
@@ -221,9 +229,7 @@ impl Draft {
             let flusher = scope.spawn(move || -> io::Result<()> {
                 let pause = Duration::from_millis(100);
                 while stopped.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    file.sync_data()?;
-                    // The next writes then reuse this memory, which is cheaper than finding more.
-                    let _ = fadvise(file, 0, None, Advice::DontNeed);
+                    flush(file)?;
                 }
                 Ok(())
             });

@@ -1,6 +1,6 @@
 //! Zarr version 3. Small chunks suit training samples, and shards keep the files few.
 
-use std::{path::Path, sync::Arc};
+use std::{fs::File, path::Path, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
@@ -27,6 +27,8 @@ use crate::{
 const MOST_CHUNK_SIDE: usize = 256;
 /// A chunk is one hour, unless the grid is so small that it would hold fewer values than this.
 const LEAST_CHUNK_VALUES: usize = 1 << 14;
+/// A whole chunk. Blosc's own choice is an eighth of that, and sets Zstandard up anew for each.
+const BLOSC_BLOCK_BYTES: usize = 4 * MOST_CHUNK_SIDE * MOST_CHUNK_SIDE;
 const SHARD_VALUES: usize = 17 << 20;
 
 pub(super) const KIND: Kind = Kind::folder("a Zarr export", recognise);
@@ -124,7 +126,7 @@ pub(super) fn write(export: &Export<'_>, draft: &Draft) -> Result<()> {
     let blosc = Arc::new(BloscCodec::new(
         BloscCompressor::Zstd,
         level,
-        None,
+        Some(BLOSC_BLOCK_BYTES),
         BloscShuffleMode::Shuffle,
         Some(4),
     )?);
@@ -142,13 +144,19 @@ pub(super) fn write(export: &Export<'_>, draft: &Draft) -> Result<()> {
             as_json(attributes.clone()),
             &mut builder,
         )?;
-        export.for_each_run(quantity, shard[0], |first, maps| {
+        let store = |first: usize, maps: &[f32]| {
             let end = [first + maps.len() / (rows * columns), rows, columns];
             let subset =
                 ArraySubset::new_with_start_end_exc(own_axes(&[first, 0, 0]), own_axes(&end))?;
             array.store_array_subset(&subset, maps)?;
+            for index in first / shard[0]..end[0].div_ceil(shard[0]) {
+                let path = group.store.key_to_fspath(&array.chunk_key(&own_axes(&[index, 0, 0])));
+                // A shard of nothing but NaN has no file.
+                File::open(path).map_or(Ok(()), |file| disk::flush(&file))?;
+            }
             draft.keep_alive()
-        })?;
+        };
+        export.for_each_run(quantity, shard[0], store)?;
     }
     let root = json!({
         "zarr_format": 3,
