@@ -38,3 +38,9 @@ fn exit_on_signals() -> Result<()> {
     });
     Ok(())
 }
+
+/// Has the allocator keep large buffers for reuse, which is cheaper than asking the kernel for each.
+/// glibc does so for blocks up to the size of the largest that it has had back, and at most 32 MiB.
+pub(super) fn keep_large_buffers() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
+}
