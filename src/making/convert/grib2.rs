@@ -151,7 +151,7 @@ fn mesh_of<'a>(feed: &Feed<'a>) -> Result<&'a Mesh> {
 
 fn decode(
     found: Option<(Period, Message)>,
-    nearest: &[u32],
+    nearest: &Arc<[u32]>,
 ) -> Result<Option<Decoded>, grib::Error> {
     let Some((period, message)) = found else { return Ok(None) };
     let map = timed("decode GRIB 2", Runs::OnPool, || message.pick(nearest))?;

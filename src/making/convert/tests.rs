@@ -59,7 +59,7 @@ fn damaged_edition_2_gives_an_error_or_no_infinity() {
         let mut values = vec![0.0; 60];
         while let Some(message) = read_message(&mut input)? {
             headers.read(&message)?;
-            message.pick(&(0..60).collect::<Vec<_>>())?.add_to(&mut values, 0, 1.0);
+            message.pick(&(0..60).collect())?.add_to(&mut values, 0, 1.0);
         }
         anyhow::Ok(values)
     };

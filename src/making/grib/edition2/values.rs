@@ -1,6 +1,6 @@
 //! Some of a message's values, from simple or CCSDS packing.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use itertools::izip;
 use multiversion::multiversion;
@@ -22,24 +22,40 @@ const NO_BITMAP: u8 = 255;
 /// Stands for a place that has no point, and so no value.
 pub(crate) const NOWHERE: u32 = u32::MAX;
 
-/// The values at some points, still as codes, which take half the room.
+/// The values at some points, still as codes, which take less room.
 pub(crate) struct Picked {
-    /// NaN where there is no value. Codes of over 24 bits are rounded, as the output would be.
-    codes: Vec<f32>,
+    codes: Codes,
     scale: Scale,
+}
+
+enum Codes {
+    /// The usual form. A code counts unless its point is [`NOWHERE`].
+    Words { words: Vec<u16>, points: Arc<[u32]> },
+    /// NaN where there is no value. Codes of over 24 bits are rounded, as the output would be.
+    Floats(Vec<f32>),
 }
 
 impl Picked {
     /// Adds the values from `start` on, times a weight.
     pub(crate) fn add_to(&self, sums: &mut [f64], start: usize, weight: f64) {
-        add_scaled(sums, &self.codes[start..], self.scale, weight);
+        add_scaled(sums, self, start, weight);
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn add_scaled(sums: &mut [f64], codes: &[f32], scale: Scale, weight: f64) {
-    for (sum, &code) in izip!(sums, codes) {
-        *sum += weight * scale.value(code.into());
+fn add_scaled(sums: &mut [f64], picked: &Picked, start: usize, weight: f64) {
+    let scale = picked.scale;
+    match &picked.codes {
+        Codes::Words { words, points } => {
+            for (sum, &word, &point) in izip!(sums, &words[start..], &points[start..]) {
+                *sum += weight * scale.value(if point == NOWHERE { f64::NAN } else { word.into() });
+            }
+        }
+        Codes::Floats(codes) => {
+            for (sum, &code) in izip!(sums, &codes[start..]) {
+                *sum += weight * scale.value(code.into());
+            }
+        }
     }
 }
 
@@ -62,14 +78,13 @@ fn places_in(bitmap: &[u8], points: usize, wanted: &[u32]) -> (Vec<u32>, usize) 
     (wanted.iter().map(place).collect(), stored)
 }
 
-fn gather(places: &[u32], code: impl Fn(usize) -> f32) -> Vec<f32> {
-    let at = |&place: &u32| if place == NOWHERE { f32::NAN } else { code(place as usize) };
-    places.iter().map(at).collect()
+fn gather<T: Copy>(places: &[u32], none: T, code: impl Fn(usize) -> T) -> Vec<T> {
+    places.iter().map(|&place| if place == NOWHERE { none } else { code(place as usize) }).collect()
 }
 
 impl Message {
     /// `wanted` are points of the message, or [`NOWHERE`].
-    pub(crate) fn pick(&self, wanted: &[u32]) -> Result<Picked, Error> {
+    pub(crate) fn pick(&self, wanted: &Arc<[u32]>) -> Result<Picked, Error> {
         let form = self.section(&self.representation);
         let ccsds = match (unsigned(&form[9..11]), form.len()) {
             (SIMPLE, SIMPLE_LEN..) => None,
@@ -105,9 +120,15 @@ impl Message {
                 .map(|(codes, width)| (codes.into(), width))?,
             None => (Cow::from(packed), bits),
         };
-        let codes = match (width, codes.as_chunks().0) {
-            (16, words) => gather(&places, |place| u16::from_be_bytes(words[place]).into()),
-            _ => gather(&places, |place| code_at(&codes, width, place) as f32),
+        let word = |place: usize| u16::from_be_bytes(codes.as_chunks().0[place]);
+        let codes = match (width, &places) {
+            (16, Cow::Borrowed(_)) => {
+                Codes::Words { words: gather(&places, 0, word), points: wanted.clone() }
+            }
+            (16, _) => Codes::Floats(gather(&places, f32::NAN, |place| word(place).into())),
+            _ => Codes::Floats(gather(&places, f32::NAN, |place| {
+                code_at(&codes, width, place) as f32
+            })),
         };
         Ok(Picked { codes, scale })
     }
