@@ -3,7 +3,8 @@
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 const MIB: u64 = 1 << 20;
-/// What a conversion needs on any number of threads, and for each thread, with some to spare.
+/// What a command needs on any number of threads, and for each thread, with some to spare. A
+/// conversion of many variables needs more, and keeps to a budget of its own.
 const BASE_BYTES: u64 = 400 * MIB;
 const THREAD_BYTES: u64 = 24 * MIB;
 pub(crate) const MAX_THREADS: usize = 1024;
@@ -19,18 +20,24 @@ fn from_env(name: &str) -> Option<u64> {
     std::env::var(name).ok()?.trim().parse().ok().filter(|&number| number > 0)
 }
 
+fn allocated_cpus() -> Option<u64> {
+    from_env("SLURM_CPUS_PER_TASK").or_else(|| from_env("SLURM_CPUS_ON_NODE"))
+}
+
+/// That of the allocation, or else of the machine.
+pub(crate) fn memory_bytes() -> u64 {
+    let per_cpu = from_env("SLURM_MEM_PER_CPU").zip(allocated_cpus());
+    let mib =
+        from_env("SLURM_MEM_PER_NODE").or(per_cpu.map(|(mib, cpus)| mib.saturating_mul(cpus)));
+    mib.map_or_else(machine_memory, |mib| mib.saturating_mul(MIB))
+}
+
 impl Resources {
     /// `--threads` is taken as it is. `COSMO_NCORES` may date from another machine, so the
     /// allocation caps it.
     pub(crate) fn detect(flag: Option<usize>, ncores: Option<usize>) -> Self {
-        let allocated = from_env("SLURM_CPUS_PER_TASK").or_else(|| from_env("SLURM_CPUS_ON_NODE"));
-        let per_cpu = from_env("SLURM_MEM_PER_CPU")
-            .zip(allocated)
-            .map(|(mib, cpus)| mib.saturating_mul(cpus));
-        let memory_bytes = from_env("SLURM_MEM_PER_NODE")
-            .or(per_cpu)
-            .map_or_else(machine_memory, |mib| mib.saturating_mul(MIB));
-        let allocated = allocated.map(|cpus| (cpus as usize, "the Slurm allocation"));
+        let memory_bytes = memory_bytes();
+        let allocated = allocated_cpus().map(|cpus| (cpus as usize, "the Slurm allocation"));
         let machine = || {
             (std::thread::available_parallelism().map_or(1, usize::from), "this machine's cores")
         };

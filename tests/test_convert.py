@@ -181,3 +181,12 @@ def test_wind_direction_agrees_with_pyproj(rea6, whole_domain):
     assert_allclose(ours.WD_10M[0], towards + 180, atol=1e-3)
     assert_allclose(ours.U_EAST[0], 5 * np.sin(np.radians(towards)), atol=1e-4)
     assert_allclose(ours.V_NORTH[0], 5 * np.cos(np.radians(towards)), atol=1e-4)
+
+
+def test_less_memory_keeps_fewer_threads_busy_with_the_same_result(rea6, archive):
+    rea6.plan(archive, "--variables", "all")
+    month = rea6.folder / "months/COSMO_REA6_2018_Feb.nc"
+    assert "busy" not in rea6("task", 1, "--threads", 16).stderr
+    roomy = load(month)
+    tight = rea6("task", 1, "--force", "--threads", 16, env={"SLURM_MEM_PER_NODE": "1200"})
+    assert "of 16 threads busy" in tight.stderr and load(month).equals(roomy)

@@ -1,5 +1,6 @@
 //! One month of an archive's files to one NetCDF file.
 
+mod budget;
 mod field;
 mod fields;
 mod grib1;
@@ -19,6 +20,7 @@ mod tile;
 use std::{collections::BTreeMap, path::Path, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use budget::Budget;
 use fields::{Feed, Fields};
 pub(crate) use identity::shared_grid;
 pub use input::Input;
@@ -30,11 +32,12 @@ use tile::Encoder;
 
 use crate::{
     calendar::{Month, describe_runs},
-    catalog::{Attribute, Timing, Variable},
+    catalog::{Attribute, Variable},
     disk::{Draft, Output},
     grid::{Grid, Window},
     pool,
     progress::Reporter,
+    resources::memory_bytes,
     store::{InputRecord, Layout, MonthRecord, NETCDF, Original, Record, Settings, Shape, Writer},
 };
 
@@ -101,7 +104,8 @@ impl Conversion<'_> {
             inputs.remove(attribute.name).with_context(|| format!("no input holds {attribute}"))
         };
         let grid_file = settings.dataset.mesh.as_ref().map(&mut take).transpose()?;
-        let inputs = self.open(take)?;
+        let budget = self.budget();
+        let inputs = self.open(take, budget.share)?;
         let (source_grid, window, mesh) = self.choose_grid(&inputs, grid_file)?;
         let grid = source_grid.cut(&window);
         let feed = Feed {
@@ -110,7 +114,7 @@ impl Conversion<'_> {
             window: &window,
             mesh: mesh.as_ref(),
             allow_gaps,
-            lanes: rayon::current_num_threads(),
+            lanes: budget.lanes,
             output,
         };
         let hours = month.hours().collect_vec();
@@ -155,18 +159,23 @@ impl Conversion<'_> {
         .0)
     }
 
+    fn budget(&self) -> Budget {
+        let Settings { dataset, area, .. } = self.settings;
+        let window = area.as_ref().and_then(|area| area.window(&dataset.grid).ok());
+        let grid = window.map_or(dataset.grid, |(window, _)| dataset.grid.cut(&window));
+        let fresh = self.fresh();
+        Budget::new(&dataset.fields(&fresh), fresh.len(), &grid, memory_bytes(), self.reporter)
+    }
+
     fn open(
         &self,
         mut take: impl FnMut(&Attribute) -> Result<Input>,
+        share: usize,
     ) -> Result<Vec<Box<dyn Fields>>> {
-        let needed = self.settings.dataset.fields(&self.fresh());
-        let threads = rayon::current_num_threads();
-        let hourly = needed.iter().filter(|attribute| attribute.timing != Timing::Constant).count();
-        let share = (3 * threads / hourly.max(1)).clamp(3, threads + 2);
-        let open = |attribute: &Attribute| {
-            fields::open(take(attribute)?, self.settings.dataset, self.month, share, self.output)
-        };
-        needed.iter().map(open).collect()
+        let Self { settings, month, output, .. } = *self;
+        let open =
+            |attribute| fields::open(take(attribute)?, settings.dataset, month, share, output);
+        settings.dataset.fields(&self.fresh()).iter().map(open).collect()
     }
 
     /// The grid that all inputs share, the window of it to keep, and any mesh laid over that.

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{
     Input,
+    budget::JOBS_A_LANE,
     field::Field,
     grib1::Grib1Fields,
     grib2::{Checker, Grib2Fields},
@@ -56,7 +57,8 @@ pub(super) fn open(
         )?),
         Encoding::Grib2(codes) => {
             let checker = Checker::new(attribute, codes, month);
-            Box::new(Grib2Fields::open(input, checker, dataset.grid, share)?)
+            // A whole map is as large as several blocks of bzip2.
+            Box::new(Grib2Fields::open(input, checker, dataset.grid, share.div_ceil(JOBS_A_LANE))?)
         }
         Encoding::Mesh(_) => bail!("{attribute} holds no fields"),
         Encoding::NetCdf(names) => {

@@ -12,6 +12,7 @@ use anyhow::{Result, anyhow};
 use itertools::Itertools;
 
 use super::{
+    budget::{HOURS_AHEAD, JOBS_A_LANE},
     field::Field,
     fields::{Feed, Fields},
     tile::{EncodedTile, Encoder, Layer},
@@ -21,11 +22,6 @@ use crate::{
     progress::Reporter,
     store::{InputRecord, Writer},
 };
-
-/// How many hours an input may be ahead of the slowest.
-pub(super) const HOURS_AHEAD: usize = 2;
-/// How many tiles may be under way for each thread that is to be kept busy.
-pub(super) const TILES_A_LANE: usize = 3;
 
 /// Writes the variables that have a time axis. There is an input for each of the encoder's
 /// attributes, and a record comes back for each.
@@ -92,7 +88,7 @@ fn write_layers(
             let tile = tile.clone();
             jobs.push(move || encoder.encode(&layer, &tile));
             // Those that are left keep the pool busy while the next layer is gathered.
-            if jobs.len() > TILES_A_LANE * feed.lanes {
+            if jobs.len() > JOBS_A_LANE * feed.lanes {
                 jobs.pop().map_or(Ok(()), |tile| write(tile??))?;
             }
         }

@@ -78,17 +78,19 @@ impl Estimate {
         let partition = snellius_partition(job.partition());
         let rate = partition
             .map_or(job.cpus() as f64, |p| p.sbu_an_hour * job.cpus().div_ceil(p.cpus) as f64);
-        let download_rate =
-            if job.download_partition.is_some() { STAGING.sbu_an_hour } else { rate };
-        let seconds = cpu_seconds / job.cpus() as f64
-            + copied_bytes / COPY_BYTES_A_SECOND
-            + START_SECONDS_A_JOB * months.len() as f64;
+        let converting = cpu_seconds / job.cpus() as f64 + copied_bytes / COPY_BYTES_A_SECOND;
+        let downloading = download_bytes / DOWNLOAD_BYTES_A_SECOND;
+        // A task does both at once.
+        let (working, staging) = match job.download_partition {
+            Some(_) => (converting, downloading),
+            None => (converting.max(downloading), 0.0),
+        };
+        let seconds = working + START_SECONDS_A_JOB * months.len() as f64;
         Self {
             download_bytes,
             output_bytes,
             disk_bytes: stage_bytes + 2.0 * output_bytes,
-            cost: (seconds * rate + download_bytes / DOWNLOAD_BYTES_A_SECOND * download_rate)
-                / 3600.0,
+            cost: (seconds * rate + staging * STAGING.sbu_an_hour) / 3600.0,
             unit: if partition.is_some() { "SBU" } else { "core-hours" },
         }
     }
