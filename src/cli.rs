@@ -37,7 +37,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::{
-    CommandFactory, FromArgMatches, Parser, Subcommand,
+    FromArgMatches, Parser, Subcommand,
     builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser},
 };
 use terminal::reporter;
@@ -58,7 +58,7 @@ Example:
 
 Exit codes: 0 success; 1 failure, or a finding of verify or compare; 2 wrong usage; 128 + N on signal N.";
 
-/// Turns DWD's COSMO-REA6 weather archive into analysis-ready NetCDF-4
+/// Turns DWD's reanalyses, COSMO-REA6 and ICON-DREAM-EU, into NetCDF-4, and that into results
 #[derive(Parser)]
 #[command(name = "rea6", version, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
@@ -85,20 +85,20 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     Plan(plan::Args),
-    Task(task::Args),
-    Merge(merge::Args),
-    Run(run::Args),
-    Download(download::Args),
     Submit(submit::Args),
     Status(status::Args),
+    Run(run::Args),
+    Download(download::Args),
+    Task(task::Args),
+    Merge(merge::Args),
     Info(info::Args),
     Extract(extract::Args),
-    Compare(compare::Args),
+    Export(export::Args),
+    Fit(fit::Args),
+    Plot(plot::Args),
     Verify(verify::Args),
     Report(report::Args),
-    Plot(plot::Args),
-    Fit(fit::Args),
-    Export(export::Args),
+    Compare(compare::Args),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
 }
@@ -161,7 +161,7 @@ impl Global {
 /// Runs one command, given as the words of its command line, the program's name first.
 pub(crate) fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<()> {
     let words = words::join_number_lists(&words.into_iter().map(Into::into).collect::<Vec<_>>());
-    let matches = Cli::command().try_get_matches_from(words)?;
+    let matches = manual::with_groups().try_get_matches_from(words)?;
     let Cli { command, global } = Cli::from_arg_matches(&matches)?;
     // A process has one pool, so a later command keeps the first one's threads.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(global.resources()?.threads).build_global();
@@ -197,6 +197,7 @@ pub(crate) fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> Resul
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    process::keep_large_buffers();
     let ended = process::end_cleanly().and_then(|()| pool::catch(|| run(std::env::args_os()))?);
     let Err(error) = ended else { return ExitCode::SUCCESS };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {

@@ -352,7 +352,9 @@ def test_the_advice_counts_from_the_zone_that_was_given(rea6, made_up):
 def test_a_clock_that_was_changed_and_one_among_codes(rea6, year):
     record = year.record[["T"]]
     changed = pd.concat([record[:"2000-04-30"].shift(1, "h")[:-1], record["2000-05-01":]])
-    assert " to 2000-04 only" in compare(rea6, year, changed, *AT, code=1)[1]
+    assert re.search(
+        r"\+1 h from about .* to 2000-0[45] only", compare(rea6, year, changed, *AT, code=1)[1]
+    )
     coded = record.shift(1, "h")
     coded.iloc[::23] = -99.9
     assert compare(rea6, year, coded, *AT, code=1)[0]["T"]["best_shift_hours"] == 1

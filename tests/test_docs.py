@@ -8,8 +8,10 @@ import subprocess
 import sys
 
 import pytest
+import shapely
 from conftest import ROOT, synth
 from judges import tool
+from test_regions import frame
 from test_slurm import cluster, drain, slurm  # noqa: F401
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,14 +27,21 @@ def blocks(page, language):
 def all_years(tmp_path_factory):
     folder, window = tmp_path_factory.mktemp("docs"), ["--window", "460,372,4,4"]
     synth(folder, "--year", "1995-2008,2019", *window)
-    return synth(folder, "--year", "2009-2018", "--variables", "epw", *window)
+    synth(folder, "--year", "2018", "--variables", "WS_120M", *window)
+    synth(
+        folder, "--dataset", "icon-dream-eu", "--year", "2020-2025", "--variables", "epw", *window
+    )
+    return synth(folder, "--year", "2009-2018", "--variables", "epw,HSURF,FR_LAND", *window)
 
 
 @pytest.mark.slurm
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.name)
 def test_the_commands_run(rea6, slurm, all_years, years, page):  # noqa: F811
     rea6.env["COSMO_BASE_URL"] = str(all_years)
-    (rea6.folder / "buildings.csv").write_text("id,lat,lon\na,52.1,5.18\nb,52.05,5.1\n")
+    for name in ["buildings.csv", "turbines.csv"]:
+        (rea6.folder / name).write_text("id,lat,lon\na,52.1,5.18\nb,52.05,5.1\n")
+    for name in ["buildings.gpkg", "provinces.gpkg"]:
+        frame({"Utrecht": shapely.box(5.05, 52.03, 5.15, 52.08)}).to_file(rea6.folder / name)
     if page.name in READERS:
         shutil.copytree(years / "output", rea6.folder / "output")
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
@@ -57,6 +66,8 @@ def test_links_lead_somewhere():
 def test_each_command_has_an_example_a_man_page_and_completions(rea6):
     commands = set(re.findall(r"^  ([a-z]+)  +[A-Z]", rea6("--help").stdout, re.M)) - {"help"}
     assert len(commands) == 17
+    making, using = rea6("--help").stdout.split("From those files to results:")
+    assert "\n  merge " in making and "\n  compare " in using
     rea6("man", "--output", "man")
     (rea6.folder / "c.bash").write_text(rea6("completions", "bash").stdout)
     tool("bash", "-n", rea6.folder / "c.bash")

@@ -1,6 +1,6 @@
-//! Shell completions and man pages, from the flag definitions.
+//! The first page of help, shell completions and man pages, from the flag definitions.
 
-use std::path::PathBuf;
+use std::{fmt::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
@@ -9,6 +9,31 @@ use super::Cli;
 use crate::disk::{self, Draft, Kind};
 
 const PAGE: Kind = Kind::file("a man page", |path| disk::is_marked(path, b".", "\n.TH rea6"));
+
+/// Each heading, with the first command under it.
+const GROUPS: [(&str, &str); 3] = [
+    ("From the archive to files", "plan"),
+    ("From those files to results", "info"),
+    ("For the shell", "completions"),
+];
+
+/// The command line, with its commands under headings, which clap has no setting for.
+pub(super) fn with_groups() -> clap::Command {
+    let command = Cli::command();
+    let styles = command.get_styles();
+    let (header, literal) = (styles.get_header(), styles.get_literal());
+    let mut page = String::from("{about-with-newline}\n{usage-heading} {usage}\n");
+    for own in command.get_subcommands() {
+        let name = own.get_name();
+        if let Some((heading, _)) = GROUPS.iter().find(|(_, first)| *first == name) {
+            let _ = writeln!(page, "\n{header}{heading}:{header:#}");
+        }
+        let about = own.get_about().unwrap_or_default();
+        let _ = writeln!(page, "  {literal}{name:12}{literal:#} {about}");
+    }
+    let _ = write!(page, "\n{header}Options:{header:#}\n{{options}}{{after-help}}");
+    command.help_template(page)
+}
 
 /// Print completions for a shell
 #[derive(clap::Args)]
