@@ -7,7 +7,7 @@ import gribs
 import pytest
 from conftest import Rea6, synth
 from judges import assert_same_values, load
-from servers import ftp, nginx, scripted, wait_until
+from servers import free_port, ftp, nginx, scripted, wait_until
 
 FILE = "T_2M/T_2M.2D.201802.grb.bz2"
 ONLY_T = ["--variables", "T"]
@@ -53,6 +53,26 @@ def test_a_corrupt_download_is_fetched_again(rea6, https, data):
     (rea6.folder / "download" / FILE).write_bytes(data[:9000] + b"x" + data[9001:])
     assert "fetching it again" in rea6("task", 1).stderr
     assert downloaded(rea6) == data and len(requests()) == 2
+
+
+def test_download_replaces_what_a_task_without_a_network_found_damaged(rea6, data):
+    with scripted(data, [{"data": data[:9000] + b"x" + data[9001:]}]) as server:
+        rea6.plan(server.url, *ONLY_T)
+        rea6("download")
+        offline = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
+        assert "rea6 download" in rea6.fails("task", 1, env=offline)
+        rea6("download")
+    assert downloaded(rea6) == data
+    rea6("task", 1)
+
+
+def test_download_asks_for_a_mended_file_though_no_month_was_made(rea6, data):
+    with scripted(bz2.compress(b"GRIB with hours missing")) as server:
+        rea6.plan(server.url, *ONLY_T)
+        rea6("download")
+        server.data = data
+        rea6("download")
+    assert downloaded(rea6) == data
 
 
 def test_a_file_that_is_corrupt_on_the_server_is_fetched_only_twice(rea6, data):

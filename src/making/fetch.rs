@@ -5,6 +5,7 @@ mod cache;
 mod ftp;
 mod http;
 mod partial;
+mod promise;
 mod source;
 mod turn;
 
@@ -13,10 +14,7 @@ use std::{
     fs::File,
     io::Read,
     path::Path,
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Mutex, PoisonError},
     thread,
     time::Duration,
 };
@@ -26,6 +24,7 @@ pub(crate) use arrival::Arrival;
 pub(crate) use cache::{Cache, Cached};
 use indicatif::HumanBytes;
 use partial::Partial;
+use promise::{Promise, Promises};
 pub(crate) use source::Source;
 use url::{Position, Url};
 
@@ -74,6 +73,13 @@ struct Reply {
     body: Box<dyn Read>,
 }
 
+impl Reply {
+    /// How much `body` has, or 0 if that is not known.
+    fn lacking(&self) -> u64 {
+        self.total.map_or(0, |total| total.saturating_sub(self.start))
+    }
+}
+
 fn seconds_from_env(name: &str, default: f64) -> Duration {
     let seconds = std::env::var(name).ok().and_then(|text| text.parse().ok());
     Duration::from_secs_f64(
@@ -115,10 +121,9 @@ pub(crate) struct Wanted<'a> {
 pub(crate) struct Downloader {
     pub(crate) cache: Cache,
     http: http::Http,
-    /// What the first try at each server came to: an answer, or why there was none.
+    /// Whether each server has ever answered, or else why it did not at first.
     contacts: Mutex<HashMap<String, Result<(), String>>>,
-    /// What the downloads under way will take of the disk.
-    promised_bytes: AtomicU64,
+    promises: Promises,
 }
 
 impl Downloader {
@@ -127,7 +132,7 @@ impl Downloader {
             cache,
             http: http::Http::default(),
             contacts: Mutex::default(),
-            promised_bytes: AtomicU64::new(0),
+            promises: Promises::default(),
         }
     }
 
@@ -161,9 +166,11 @@ impl Downloader {
     }
 
     /// Whether a server says that it has a file, without being asked to send it.
-    pub(crate) fn has(&self, urls: &[Url]) -> bool {
-        self.on_a_server(urls, OFFLINE_ADVICE, |url, _| self.ask_size(url))
-            .is_ok_and(|size| size.is_some())
+    pub(crate) fn has(&self, urls: &[Url]) -> Result<bool> {
+        match self.on_a_server(urls, OFFLINE_ADVICE, |url, _| self.ask_size(url)) {
+            Err(error) if error.is::<NotFound>() => Ok(false),
+            size => size.map(|size| size.is_some()),
+        }
     }
 
     /// The first bytes of a file, up to `most`.
@@ -215,10 +222,12 @@ impl Downloader {
                 Some(Err(cause)) => Err(Fault::Unreachable(anyhow!("{cause}"))),
                 contact => self.with_retries(url, contact.is_some(), &attempt),
             };
-            contacts().entry(server.into()).or_insert_with(|| match &result {
-                Err(Fault::Unreachable(cause)) => Err(format!("{cause:#}")),
-                _ => Ok(()),
-            });
+            // An answer to any one download outweighs the refusals of others beside it.
+            if let Err(Fault::Unreachable(cause)) = &result {
+                contacts().entry(server.into()).or_insert_with(|| Err(format!("{cause:#}")));
+            } else {
+                contacts().insert(server.into(), Ok(()));
+            }
             match result {
                 Ok(done) => return Ok(done),
                 Err(Fault::Unreachable(cause)) => failures.push(format!("{shown} ({cause:#})")),
@@ -300,13 +309,12 @@ impl Downloader {
                 Partial::create(path, url, &reply)?
             }
         };
-        let lacking = reply.total.map_or(0, |total| total.saturating_sub(reply.start));
-        let promised = lacking.min(MAX_FILE_BYTES);
-        let needed = self.promised_bytes.fetch_add(promised, Ordering::Relaxed) + promised;
-        let received = disk::check_room(path, needed).map_err(Fault::from).and_then(|()| {
-            receive(&mut reply, &mut partial, wanted, lacking, &self.cache.reporter)
+        reply.total = reply.total.or(partial.total());
+        let promise = self.promises.add(reply.lacking().min(MAX_FILE_BYTES));
+        let has_room = disk::check_room(path, self.promises.total()).map_err(Fault::from);
+        let received = has_room.and_then(|()| {
+            receive(&mut reply, &mut partial, wanted, promise, &self.cache.reporter)
         });
-        self.promised_bytes.fetch_sub(promised, Ordering::Relaxed);
         let received = received.and_then(|()| check(&reply, &partial, wanted.inspect));
         match received {
             Ok(()) => Ok(partial.finish(path, &self.cache)?),
@@ -336,9 +344,10 @@ fn receive(
     reply: &mut Reply,
     partial: &mut Partial,
     Wanted { path, arrival, .. }: &Wanted<'_>,
-    lacking: u64,
+    mut promise: Promise<'_>,
     reporter: &Reporter,
 ) -> Result<(), Fault> {
+    let lacking = reply.lacking();
     let too_large = || {
         anyhow!(
             "it is over {}, which no file of the archive is; check --source",
@@ -362,6 +371,7 @@ fn receive(
             len => {
                 partial.append(&buffer[..len]).with_context(|| disk::cannot_write(path))?;
                 arrival.has_grown_to(partial.len());
+                promise.release(len as u64);
                 meter.advance(len);
             }
         }

@@ -186,13 +186,12 @@ impl<'a> Runner<'a> {
                 Err(error) => error,
             };
             let may_be_mended = |bad: &&BadInput| match bad.defect {
-                _ if distrusted.contains(&bad.attribute) => false,
+                _ if distrusted.contains(&(bad.attribute, bad.path.clone())) => false,
                 Defect::Damaged => supply.can_replace(bad.attribute, month),
                 Defect::Gaps => supply.is_outdated(bad.attribute, month),
                 Defect::Unfit => false,
             };
-            replace = error.downcast_ref().filter(may_be_mended).map(|bad| bad.attribute);
-            let Some(attribute) = replace else {
+            let Some(bad) = error.downcast_ref().filter(may_be_mended) else {
                 let bad = error.downcast_ref::<BadInput>();
                 if let Some(bad) = bad.filter(|_| !self.plan.servers().is_empty()) {
                     supply.forget_sequel(bad.attribute, month)?;
@@ -204,9 +203,11 @@ impl<'a> Runner<'a> {
                 return Err(error);
             };
             self.reporter.note(format_args!(
-                "the {attribute} file of {month} is damaged or out of date; fetching it again"
+                "{} is damaged or out of date; fetching it again",
+                disk::name_of(&bad.path)
             ));
-            distrusted.push(attribute);
+            replace = supply.distrust(bad, month)?;
+            distrusted.push((bad.attribute, bad.path.clone()));
         }
     }
 
@@ -215,10 +216,8 @@ impl<'a> Runner<'a> {
         self.for_each_month(months, "fetch", |_, month| {
             self.attempt(Work::Download(month), || {
                 if !self.is_done(month) {
-                    if let MonthState::Incomplete(_) = self.inventory.month(month) {
-                        // The task may run where it cannot ask the server for a mended file.
-                        self.supply.refresh(month, &self.inventory.to_read(month))?;
-                    }
+                    // The task may run where it cannot ask the server for a mended file.
+                    self.supply.refresh(month, &self.inventory.to_read(month))?;
                     self.supply.fetch(month, &self.inventory.to_read(month), None, &drop)?;
                     self.reporter.note(format_args!("the files of {month} are at hand"));
                 }

@@ -36,7 +36,7 @@ pub(crate) enum Defect {
 pub(crate) struct BadInput {
     pub(crate) attribute: Attribute,
     pub(crate) defect: Defect,
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     cause: String,
 }
 

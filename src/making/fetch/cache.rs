@@ -71,6 +71,12 @@ impl Cache {
         self.write_receipt(path, file, None)
     }
 
+    /// Has a file count as absent, so that the next command with a network fetches it again.
+    pub(crate) fn distrust(&self, path: &Path) -> Result<()> {
+        let Some(receipt) = disk::read_json::<Receipt>(&receipt_path(path)) else { return Ok(()) };
+        disk::write_json(&receipt_path(path), &Receipt { fingerprint: String::new(), ..receipt })
+    }
+
     /// Records a file that is about to be renamed to `path`. A file there that rea6 did not make
     /// is set aside.
     pub(crate) fn announce(&self, path: &Path, file: &File) -> Result<()> {

@@ -104,6 +104,11 @@ impl Partial {
         self.len
     }
 
+    /// The whole file's length, if the server said when this began.
+    pub(super) fn total(&self) -> Option<u64> {
+        (self.total > 0).then_some(self.total)
+    }
+
     pub(super) fn file(&self) -> &File {
         &self.file
     }

@@ -21,7 +21,7 @@ use crate::{
     disk::{self, Draft},
     making::{
         bz2,
-        convert::Input,
+        convert::{BadInput, Defect, Input},
         fetch::{Arrival, Cache, Cached, Downloader, Flaw, Inspect, NotFound, Source, Wanted},
         plan::{Inventory, Plan, WorkDir},
         sniff::Content,
@@ -129,11 +129,12 @@ impl<'a> Supply<'a> {
         };
         match action(&urls_at(0)) {
             Err(error) if error.is::<NotFound>() => {
-                let mut others = (1..).map(urls_at).take_while(|urls| !urls.is_empty());
-                others.find(|urls| self.downloader.has(urls)).map_or_else(
-                    || Err(self.explain_absence(error, attribute, month)),
-                    |urls| action(&urls),
-                )
+                for urls in (1..).map(urls_at).take_while(|urls| !urls.is_empty()) {
+                    if self.downloader.has(&urls)? {
+                        return action(&urls);
+                    }
+                }
+                Err(self.explain_absence(error, attribute, month))
             }
             result => result,
         }
@@ -264,6 +265,20 @@ impl<'a> Supply<'a> {
         !self.plan.servers().is_empty() || self.is_unpacked(attribute, month)
     }
 
+    /// Marks a damaged download as such, since this process may have no network to replace it.
+    /// Returns the attribute to fetch again, unless only its last hour is at fault.
+    pub(super) fn distrust(&self, bad: &BadInput, month: Month) -> Result<Option<Attribute>> {
+        let is_sequel = bad.path == self.sequel_path(bad.attribute, month);
+        let is_download = is_sequel || bad.path == self.download_path(bad.attribute, month);
+        if is_download && bad.defect == Defect::Damaged {
+            self.downloader.cache.distrust(&bad.path)?;
+            if is_sequel {
+                return Ok(None);
+            }
+        }
+        Ok(Some(bad.attribute))
+    }
+
     /// Whether the source may have changed this attribute's file since it was fetched or unpacked.
     pub(super) fn is_outdated(&self, attribute: Attribute, month: Month) -> bool {
         self.is_unpacked(attribute, month) || self.has_changed(attribute, month)
@@ -296,7 +311,9 @@ impl<'a> Supply<'a> {
                 continue;
             }
             // Unpacked, each is larger than it is now.
-            least_bytes += input.path().metadata().map_or(0, |packed| packed.len());
+            let at_hand = input.path().metadata().ok().map(|packed| packed.len());
+            let arriving = || self.size(input.attribute(), month).ok().flatten();
+            least_bytes += at_hand.or_else(arriving).unwrap_or(0);
             disk::check_room(&path, least_bytes)?;
             let draft = Draft::new(&disk::Output::bookkeeping(&path))?;
             let file = draft.create()?;
