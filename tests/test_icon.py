@@ -123,6 +123,8 @@ def test_the_window_holds_the_mesh_and_an_area_has_rea6s_cells(rea6, root, wide_
     shutil.rmtree(rea6.folder / "months"), shutil.rmtree(rea6.folder / "output")
     dutch = make(rea6, root, "T", "--country", "NL")
     assert dutch["T"][0].notnull().sum() == has_value.sum()
+    empty = int(dutch["T"][0].isnull().sum())
+    assert f"{empty} cells have no values" in rea6("task", 1, "--force").stderr
     assert_allclose(dutch["T"], expected("T_2M", dutch) - 273.15, atol=3e-4)
     older = load(Rea6(tmp_path).make(wide_archive, "--country", "NL"))
     assert_array_equal([dutch.latitude, dutch.longitude], [older.latitude, older.longitude])
@@ -271,6 +273,20 @@ def test_a_server_sends_each_file_once_and_one_message_of_the_next(rea6, root, t
     for path, sent in log[log.path.str.contains("202003")].groupby("path").bytes:
         start = month(path.split("/")[3], "202003", 1)[0]
         assert sent.astype(int).tolist() == [16, len(start)]
+
+
+def test_a_damaged_last_hour_is_fetched_again_without_its_month(rea6, root, tmp_path):
+    with nginx(root, tmp_path / "nginx") as (url, env, requests):
+        rea6.env |= env
+        march = next(root.rglob("*202003_T_2M*"))
+        sound = march.read_bytes()
+        march.write_bytes(sound.replace(b"7777", b"xxxx"))
+        rea6.plan(url, *ICON, "--variables", "T", year=2020)
+        rea6("download")
+        march.write_bytes(sound)
+        assert "last-hour is damaged" in rea6("task", 1).stderr
+        sent = [path for how, path, status, _ in requests() if (how, status) == ("GET", "200")]
+    assert len([path for path in sent if "202002_T_2M" in path]) == 1
 
 
 def test_over_ftp(rea6, root, tmp_path):

@@ -194,6 +194,13 @@ impl Conversion<'_> {
         }
         let lay = |input| Mesh::open(input, &grid, window.clone(), self.output);
         let mesh = grid_file.map(lay).transpose()?;
+        if let (Some(area), Some(beyond @ 1..)) =
+            (&self.settings.area, mesh.as_ref().map(Mesh::cells_beyond))
+        {
+            self.reporter.note(format_args!(
+                "{area} is partly beyond the dataset's mesh: {beyond} cells have no values"
+            ));
+        }
         let window =
             mesh.as_ref().map(|mesh| mesh.window.clone()).or(window).unwrap_or(grid.whole());
         if let Some(earlier) = self.earlier.map(|earlier| earlier.contents) {

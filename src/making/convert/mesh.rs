@@ -105,4 +105,9 @@ impl Mesh {
         let nearest = kept.map(|(_, &index)| index).collect();
         Ok(Self { id, window, nearest, record: input.new_record() })
     }
+
+    /// How many of the window's cells it does not reach.
+    pub(super) fn cells_beyond(&self) -> usize {
+        self.nearest.iter().filter(|&&index| index == NOWHERE).count()
+    }
 }
