@@ -200,7 +200,9 @@ def test_epw_agrees_with_xarray_in_two_readers(rea6, plain_years, number, offset
         "--to",
         number,
     ]
-    rea6("extract", *plain_years.glob("output/*"), *DE_BILT, *flags)
+    said = rea6("extract", *plain_years.glob("output/*"), *DE_BILT, *flags).stderr
+    assert ("filled from the nearest day: 1" in said) == filled
+    assert ("hold only" in said) == (number == 2016) and "without HSURF" in said
     (path,) = (rea6.folder / "epw").iterdir()
     epw, cell = pvlib.iotools.read_epw(path)[0], load(year(plain_years, number)).isel(y=4, x=4)
     assert len(epw) == cell.sizes["time"] and ("Filled from" in path.read_text()) == filled

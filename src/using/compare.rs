@@ -183,8 +183,13 @@ fn open(observations: &Observations, request: &Request<'_>, reporter: &Reporter)
     let observed = catalog::in_order(&records.map(|record| record.variable).collect_vec());
     let Selection { variables, from, to, .. } = request.selection.clone();
     let if_held = if variables.is_some() { Vec::new() } else { observed.clone() };
-    let selection =
-        Selection { variables: variables.or(Some(Vec::new())), if_held, from, to, area: None };
+    let selection = Selection {
+        variables: variables.or(Some(Vec::new())),
+        if_held,
+        from,
+        to,
+        ..Selection::default()
+    };
     let all = Series::open(request.files, &selection, reporter)?;
     ensure!(all.spacing.is_none(), "these files hold periods; give the hourly ones");
     let (shared, lacking): (Vec<_>, Vec<_>) =

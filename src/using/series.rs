@@ -57,6 +57,8 @@ pub struct Selection {
     pub from: Option<Hour>,
     /// The last hour, which is included.
     pub to: Option<Hour>,
+    /// So many hours before `from` and after `to` are taken too, as far as the files have them.
+    pub spare_hours: i32,
     /// The area whose window to keep.
     pub area: Option<Area>,
 }

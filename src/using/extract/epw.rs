@@ -48,14 +48,15 @@ pub(crate) fn widen_to_years(selection: &mut Selection, reporter: &Reporter) -> 
     ensure!(agrees, "an EPW file has a fixed set of variables; leave out --variables");
     selection.variables = Some(needed);
     selection.if_held = WELCOME.to_vec();
+    selection.spare_hours = 24;
     if selection.from.or(selection.to).is_some() {
         reporter.note("an EPW file holds a whole year, so --from and --to only choose the years");
     }
     if let Some(from) = &mut selection.from {
-        *from = Hour(calendar_year(from.time().year())?.start().0 - 24);
+        *from = *calendar_year(from.time().year())?.start();
     }
     if let Some(to) = &mut selection.to {
-        *to = Hour(calendar_year(to.month().year())?.end().0 + 24);
+        *to = *calendar_year(to.month().year())?.end();
     }
     Ok(())
 }
@@ -228,11 +229,15 @@ impl Weather<'_> {
         ))
     }
 
-    fn filled_hours(&self) -> String {
+    /// The hours that local time reaches beyond the files.
+    fn filled_hours(&self) -> impl Iterator<Item = Hour> {
         let instants =
             self.steps.iter().flat_map(|step| [Hour(step.stamp.0 - 1), step.stamp]).dedup();
-        let filled = instants.filter(|hour| self.series.hours.binary_search(hour).is_err());
-        let filled = describe_hours(filled.sorted()).replace(',', " and");
+        instants.filter(|hour| self.series.hours.binary_search(hour).is_err())
+    }
+
+    fn about_filling(&self) -> String {
+        let filled = describe_hours(self.filled_hours().sorted()).replace(',', " and");
         if filled.is_empty() {
             "No hours were filled.".into()
         } else {
@@ -274,7 +279,7 @@ impl Weather<'_> {
             format!(
                 "COMMENTS 2,Local standard time is UTC{utc_offset:+}. Radiation is {radiation}. \
                  Opaque sky cover is set to total sky cover. Infrared {infrared}; ground temperatures follow \
-                 Kusuda and Achenbach. {about_elevation} {}", self.filled_hours()
+                 Kusuda and Achenbach. {about_elevation} {}", self.about_filling()
             ),
             format!("DATA PERIODS,1,1,Data,{}, 1/ 1,12/31\n", new_year.format("%A")),
         ]
@@ -310,6 +315,12 @@ fn steps_of_chosen(chosen: Chosen, utc_offset: i32) -> Vec<Step> {
     hours.map(|(slot, hour)| Step { stamp: Hour(hour), before: slot - 1, at: slot }).collect()
 }
 
+/// What the user is told of a file.
+struct Saved {
+    utc_offset: i32,
+    has_filled_hours: bool,
+}
+
 /// Hands each file's name and text to `save`, from any thread.
 pub(super) fn write(
     table: &Table<'_>,
@@ -319,7 +330,7 @@ pub(super) fn write(
     save: impl Fn(&str, &str) -> Result<()> + Sync,
 ) -> Result<()> {
     let series = table.series;
-    let write_site = |place: usize, columns: &[&[f32]]| -> Result<Vec<i32>> {
+    let write_site = |place: usize, columns: &[&[f32]]| -> Result<Vec<Saved>> {
         let site = &sites[place];
         let offset_in =
             |year| utc_offset.unwrap_or_else(|| zone::standard_offset(site.site.place, year));
@@ -328,7 +339,10 @@ pub(super) fn write(
                 &format!("{}_{suffix}.epw", super::placed::file_stem(&site.site.id)),
                 &weather.text()?,
             )
-            .map(|()| weather.utc_offset)
+            .map(|()| Saved {
+                utc_offset: weather.utc_offset,
+                has_filled_hours: weather.filled_hours().next().is_some(),
+            })
         };
         match years {
             Years::Each(years) => years
@@ -371,18 +385,30 @@ pub(super) fn write(
         }
     };
     let write_group = |group: &Group| {
-        let offsets = group
+        let saved = group
             .places
             .clone()
             .zip(group.series())
             .map(|(place, columns)| write_site(place, &columns));
-        offsets.flatten_ok().collect::<Result<Vec<_>>>()
+        saved.flatten_ok().collect::<Result<Vec<_>>>()
     };
     let mut offsets = BTreeSet::new();
-    table.for_each_group(write_group, |used| {
-        offsets.extend(used);
+    let mut filled = 0;
+    table.for_each_group(write_group, |saved| {
+        offsets.extend(saved.iter().map(|file| file.utc_offset));
+        filled += saved.iter().filter(|file| file.has_filled_hours).count();
         Ok(())
     })?;
+    if filled > 0 {
+        series.reporter.note(format_args!(
+            "files with hours at an end of their year that are filled from the nearest day: {filled}; for the real hours, give the years beside it too"
+        ));
+    }
+    if sites.iter().any(|site| site.cell_height.is_none()) {
+        series.reporter.note(
+            "without HSURF a cell's elevation comes from its mean pressure; add HSURF,FR_LAND to the plan's --variables, which also keeps sites out of sea cells",
+        );
+    }
     if utc_offset.is_none() {
         let offsets = offsets.iter().map(|offset| format!("UTC{offset:+}")).join(" or ");
         table.series.reporter.note(format_args!(

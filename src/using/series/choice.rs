@@ -37,9 +37,10 @@ pub(super) fn select_steps(
     let spacing = files[0].record.spacing();
     // Periods are chosen by their start on the local clock.
     let as_typed = |hour| spacing.map_or(hour, |spacing| spacing.zone.on_the_clock(hour));
+    let spare = selection.spare_hours;
     steps.retain(|step| {
-        selection.from.is_none_or(|from| from <= as_typed(step.hour))
-            && selection.to.is_none_or(|to| as_typed(step.hour) <= to)
+        selection.from.is_none_or(|from| from.0 - spare <= as_typed(step.hour).0)
+            && selection.to.is_none_or(|to| as_typed(step.hour).0 <= to.0 + spare)
     });
     ensure!(!steps.is_empty(), "no hour lies in the time asked for; the files hold {held}");
 
