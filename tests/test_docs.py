@@ -29,7 +29,14 @@ def all_years(tmp_path_factory):
     synth(folder, "--year", "1995-2008,2019", *window)
     synth(folder, "--year", "2018", "--variables", "WS_120M", *window)
     synth(
-        folder, "--dataset", "icon-dream-eu", "--year", "2020-2025", "--variables", "epw", *window
+        folder,
+        "--dataset",
+        "icon-dream-eu",
+        "--year",
+        "2020-2025",
+        "--variables",
+        "epw,HSURF,FR_LAND",
+        *window,
     )
     return synth(folder, "--year", "2009-2018", "--variables", "epw,HSURF,FR_LAND", *window)
 

@@ -20,7 +20,7 @@ const USUAL_DEGREES: f64 = 0.05;
 
 #[derive(clap::Args)]
 #[command(
-    about = "Write grids for other tools: NetCDF, GeoTIFF, a cutout for atlite, or tensors as Zarr or NPY",
+    about = "Write grids as NetCDF, GeoTIFF or a cutout for atlite, or tensors as Zarr or NPY",
     after_help = "Example:\n  rea6 export output/*.nc --every month --grid 0.1 --output monthly.nc\n  \
         rea6 export output/*.nc --transform transform.json --output train.zarr"
 )]

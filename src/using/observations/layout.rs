@@ -173,7 +173,7 @@ impl Header<'_> {
         let unread = unread.map(|(_, name)| format!("{name:?}")).join(", ");
         if !unread.is_empty() {
             reporter.note(format_args!(
-                "{}: these columns are not compared: {unread}",
+                "{}: these columns are not compared: {unread}; to compare one, give it a name and units from `rea6 info --markdown`",
                 self.path.display()
             ));
         }
