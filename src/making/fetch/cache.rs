@@ -72,7 +72,7 @@ impl Cache {
     }
 
     /// Has a file count as absent, so that the next command with a network fetches it again.
-    pub(crate) fn distrust(&self, path: &Path) -> Result<()> {
+    pub(crate) fn distrust(path: &Path) -> Result<()> {
         let Some(receipt) = disk::read_json::<Receipt>(&receipt_path(path)) else { return Ok(()) };
         disk::write_json(&receipt_path(path), &Receipt { fingerprint: String::new(), ..receipt })
     }

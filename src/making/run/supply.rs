@@ -271,7 +271,7 @@ impl<'a> Supply<'a> {
         let is_sequel = bad.path == self.sequel_path(bad.attribute, month);
         let is_download = is_sequel || bad.path == self.download_path(bad.attribute, month);
         if is_download && bad.defect == Defect::Damaged {
-            self.downloader.cache.distrust(&bad.path)?;
+            Cache::distrust(&bad.path)?;
             if is_sequel {
                 return Ok(None);
             }
