@@ -1,6 +1,7 @@
 """Runs shell commands, and keeps their times and the ratios between them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,9 +14,13 @@ from pathlib import Path
 class Run:
     name: str
     wall: float
-    cpu: float
-    peak_mib: float
-    output_bytes: int
+    cpu: float = 0
+    peak_mib: float = 0
+    output_bytes: int = 0
+
+
+def seconds(time: float) -> str:
+    return f"{time:.2f}" if time < 10 else f"{time:.1f}"
 
 
 def size_of(path: Path) -> int:
@@ -32,8 +37,7 @@ def remove(path: Path) -> None:
 @dataclass
 class Bench:
     folder: Path
-    runs: list[Run] = field(default_factory=list)
-    rows: list[str] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
 
     def shell(self, command: str) -> None:
         """Prepares something, untimed."""
@@ -62,25 +66,36 @@ class Bench:
             remove(self.folder / output)
         run = Run(name, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, size)
         print(run, file=sys.stderr, flush=True)
-        self.runs.append(run)
         return run
 
-    def at_most(self, work: str, value: float, limit: float, unit: str = "times") -> None:
-        self.add_row(work, value, f"at most {limit}", value <= limit, unit)
+    def best(self, name: str, command: str, reads: str, output: str) -> Run:
+        """The best of three, for plain writes.
 
-    def at_least(self, work: str, value: float, limit: float) -> None:
-        self.add_row(work, value, f"at least {limit}", value >= limit, "times as fast")
+        On a virtual machine, memory that has lain unused is several times slower to write to. So
+        each run replaces the output of the one before.
+        """
+        runs = [self.time(name, command, reads, output, keep=True) for _ in range(3)]
+        remove(self.folder / output)
+        return min(runs, key=lambda run: run.wall)
 
-    def add_row(self, work: str, value: float, target: str, met: bool, unit: str) -> None:
-        shown = f"{value:.0f}" if value >= 30 else f"{value:.2f}"
-        self.rows.append(f"| {work} | {shown} {unit} | {target} | {'yes' if met else '**no**'} |")
+    def stages(self) -> dict[str, float]:
+        """The processor seconds that the last command gave each stage under --timings."""
+        last = (self.folder / "log.txt").read_text().rsplit("\n## ", 1)[1]
+        rows = re.findall(r"(?m)^(\w.*?) +(\d+\.\d+) +[\d.]+ %", last)
+        return {stage: float(seconds) for stage, seconds in rows}
 
-    def tables(self) -> str:
-        lines = ["| Work | Measured | Target | Met |", "|---|---|---|---|", *self.rows, ""]
-        lines += ["| Run | Wall s | CPU s | Peak MiB | Output MB |", "|---|---:|---:|---:|---:|"]
-        for run in self.runs:
-            size = f"{run.output_bytes / 1e6:.0f}" if run.output_bytes >= 1e6 else ""
-            lines.append(
-                f"| {run.name} | {run.wall:.2f} | {run.cpu:.1f} | {run.peak_mib:.0f} | {size} |"
-            )
-        return "\n".join(lines)
+    def row(self, ours: Run, *peers: Run) -> None:
+        """A row for rea6 beside each of the peers, or alone."""
+        own = [ours.name, seconds(ours.wall)]
+        memory = f"{ours.peak_mib:.0f}" if ours.peak_mib else ""
+        for peer in peers:
+            ratio = f"{peer.wall / ours.wall:.2f}"
+            self.rows.append([*own, peer.name, seconds(peer.wall), ratio, memory])
+            own, memory = ["", ""], ""
+        if not peers:
+            self.rows.append([*own, "", "", "", memory])
+
+    def table(self) -> str:
+        head = ["Work", "rea6, s", "Peer", "Peer, s", "Ratio", "Memory, MiB"]
+        rows = [head, ["---", "---:", "---", "---:", "---:", "---:"], *self.rows]
+        return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -22,7 +22,9 @@ def serving(root: Path) -> Iterator[str]:
             {" ".join(f"{name}_temp_path nginx-temp;" for name in temporary)}
             server {{
                 listen 127.0.0.1:{port};
-                location ~ ^/(?<rate>[0-9]+)/(?<file>.*)$ {{ limit_rate $rate; alias "{root}/$file"; }}
+                location ~ ^/(?<rate>[0-9]+)/(?<file>.*)$ {{
+                    limit_rate $rate; alias "{root}/$file";
+                }}
             }}
         }}""")
     words = ["nginx", "-p", str(root), "-c", "nginx.conf", "-e", "stderr"]
