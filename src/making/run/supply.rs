@@ -1,29 +1,26 @@
 //! A month's input files: found in a mirror, kept from an earlier run, or fetched.
 
+mod clean;
 mod delivery;
+mod keep;
+mod locate;
 mod sequel;
 
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
-    thread,
-};
+use std::{fs::File, path::PathBuf, thread};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 pub(super) use delivery::{Delivered, Delivery};
-use itertools::{Itertools, iproduct};
-use url::Url;
+use itertools::Itertools;
 
 use crate::{
     calendar::Month,
     catalog::{Attribute, Encoding},
-    dataset::End,
-    disk::{self, Draft},
+    disk,
     making::{
         bz2,
         convert::{BadInput, Defect, Input},
-        fetch::{Arrival, Cache, Cached, Downloader, Flaw, Inspect, NotFound, Source, Wanted},
-        plan::{Inventory, Plan, WorkDir},
+        fetch::{Arrival, Cache, Cached, Downloader, Flaw, Inspect, Source, Wanted},
+        plan::{Plan, WorkDir},
         sniff::Content,
     },
     pool,
@@ -57,13 +54,6 @@ fn inspection(attribute: Attribute) -> Inspect {
     }
 }
 
-/// An unpacked file that `--keep-grib` is writing.
-pub(super) struct Kept {
-    draft: Draft,
-    file: File,
-    path: PathBuf,
-}
-
 pub(super) struct Supply<'a> {
     plan: &'a Plan,
     pub(super) downloader: Downloader,
@@ -92,79 +82,6 @@ impl<'a> Supply<'a> {
 
     fn is_unpacked(&self, attribute: Attribute, month: Month) -> bool {
         matches!(self.unpacked.open(&self.unpacked_path(attribute, month)), Cached::Ours(_))
-    }
-
-    /// A mirror's file, unpacked if that is there.
-    pub(super) fn find_in(
-        &self,
-        mirror: &Path,
-        attribute: Attribute,
-        month: Month,
-    ) -> Result<PathBuf> {
-        let served = attribute.served_name(month);
-        let folders = self.plan.settings.dataset.folders_in(&mirror.to_string_lossy(), &attribute);
-        let places = iproduct!([attribute.file_name(month), served.clone()], &folders);
-        places.map(|(name, folder)| mirror.join(folder).join(name)).find(|path| path.is_file()).with_context(|| {
-            let folders = folders.iter().filter(|folder| !folder.is_empty()).join(" or ");
-            format!("{served} is not in {} or its folder {folders}, packed or unpacked; add the file, or check --source", mirror.display())
-        })
-    }
-
-    /// Does `action` with a file's URLs on the plan's servers. If the file is not in the likeliest
-    /// folder, the servers are asked about the others.
-    pub(super) fn on_server<T>(
-        &self,
-        attribute: Attribute,
-        month: Month,
-        action: impl Fn(&[Url]) -> Result<T>,
-    ) -> Result<T> {
-        let urls_at = |rank: usize| -> Vec<Url> {
-            let url_on = |server: &Url| {
-                let folders = self.plan.settings.dataset.folders_in(server.path(), &attribute);
-                server
-                    .join(&format!("./{}{}", folders.get(rank)?, attribute.served_name(month)))
-                    .ok()
-            };
-            self.plan.servers().iter().filter_map(url_on).collect()
-        };
-        match action(&urls_at(0)) {
-            Err(error) if error.is::<NotFound>() => {
-                for urls in (1..).map(urls_at).take_while(|urls| !urls.is_empty()) {
-                    if self.downloader.has(&urls)? {
-                        return action(&urls);
-                    }
-                }
-                Err(self.explain_absence(error, attribute, month))
-            }
-            result => result,
-        }
-    }
-
-    fn explain_absence(
-        &self,
-        error: anyhow::Error,
-        attribute: Attribute,
-        month: Month,
-    ) -> anyhow::Error {
-        let dataset = self.plan.settings.dataset;
-        match dataset.end {
-            End::Growing { delay } if !attribute.is_shared() => error.context(format!(
-                "the server does not have {month} yet: a month of {dataset} is published {delay} after its end"
-            )),
-            _ => error,
-        }
-    }
-
-    /// A file's size at the source, if that will tell.
-    pub(super) fn size(&self, attribute: Attribute, month: Month) -> Result<Option<u64>> {
-        match &self.plan.options.source {
-            Source::Folder(folder) => {
-                Ok(Some(self.find_in(folder, attribute, month)?.metadata()?.len()))
-            }
-            Source::Server(_) => {
-                self.on_server(attribute, month, |urls| self.downloader.size(urls))
-            }
-        }
     }
 
     /// Whether the server now gives a downloaded file another size.
@@ -289,87 +206,5 @@ impl<'a> Supply<'a> {
         let mut changed =
             attributes.iter().filter(|&&attribute| self.has_changed(attribute, month));
         changed.try_for_each(|&attribute| self.fetch_one(attribute, month, true, &drop).map(drop))
-    }
-
-    /// With `--keep-grib`, has each packed GRIB file write its unpacked bytes to a draft.
-    pub(super) fn start_keeping(&self, month: Month, inputs: &mut [Input]) -> Result<Vec<Kept>> {
-        let mut kept = Vec::new();
-        let mut least_bytes = 0;
-        let is_packed_grib = |input: &&mut Input| {
-            matches!(input.attribute().encoding, Encoding::Grib1(_))
-                && input.path().extension().is_some_and(|suffix| suffix == "bz2")
-        };
-        for input in
-            inputs.iter_mut().filter(|_| self.plan.options.keep_grib).filter(is_packed_grib)
-        {
-            let path = self.unpacked_path(input.attribute(), month);
-            if matches!(self.unpacked.open(&path), Cached::Unrecorded(_)) {
-                self.unpacked.reporter.note(format_args!(
-                    "{} is not rea6's, so it is neither read nor replaced",
-                    path.display()
-                ));
-                continue;
-            }
-            // Unpacked, each is larger than it is now.
-            let at_hand = input.path().metadata().ok().map(|packed| packed.len());
-            let arriving = || self.size(input.attribute(), month).ok().flatten();
-            least_bytes += at_hand.or_else(arriving).unwrap_or(0);
-            disk::check_room(&path, least_bytes)?;
-            let draft = Draft::new(&disk::Output::bookkeeping(&path))?;
-            let file = draft.create()?;
-            input.copy_unpacked_to(file.try_clone()?, &path);
-            kept.push(Kept { draft, file, path });
-        }
-        Ok(kept)
-    }
-
-    pub(super) fn finish_keeping(&self, kept: Vec<Kept>) -> Result<()> {
-        kept.into_iter().try_for_each(|Kept { draft, file, path }| {
-            self.unpacked.announce(&path, &file)?;
-            draft.commit()
-        })
-    }
-
-    /// Whether a folder is out of reach of every clean-up.
-    pub(super) fn is_protected(&self, folder: &Path) -> bool {
-        let mirror = match &self.plan.options.source {
-            Source::Folder(mirror) => Some(mirror),
-            Source::Server(_) => None,
-        };
-        // A link could lead into either.
-        let resolved = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
-        let mut protected = mirror.into_iter().chain(&self.plan.options.download_dir);
-        protected.any(|protected| resolved(folder).starts_with(resolved(protected)))
-    }
-
-    fn remove(&self, attribute: Attribute, month: Month) -> Result<()> {
-        for (cache, path) in [
-            (&self.downloader.cache, self.download_path(attribute, month)),
-            (&self.downloader.cache, self.sequel_path(attribute, month)),
-            (&self.unpacked, self.unpacked_path(attribute, month)),
-        ] {
-            if !self.is_protected(&cache.folder) {
-                cache.remove_if_ours(&path)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Removes what this work directory fetched or unpacked for one month alone.
-    pub(super) fn clean_up(&self, month: Month) -> Result<()> {
-        let mut own =
-            self.plan.settings.attributes().into_iter().filter(|attribute| !attribute.is_shared());
-        own.try_for_each(|attribute| self.remove(attribute, month))
-    }
-
-    /// Removes the files that serve every month, once no month needs them.
-    pub(super) fn clean_up_shared(&self, inventory: &Inventory<'_>) -> Result<()> {
-        let months = self.plan.months();
-        let shared =
-            self.plan.settings.attributes().into_iter().filter(Attribute::is_shared).collect_vec();
-        if shared.is_empty() || inventory.all_done(&months).is_none() {
-            return Ok(());
-        }
-        shared.into_iter().try_for_each(|attribute| self.remove(attribute, months[0]))
     }
 }

@@ -1,0 +1,58 @@
+//! `--cleanup`: removes the inputs that this work directory made, and no others.
+
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::Supply;
+use crate::{
+    calendar::Month,
+    catalog::Attribute,
+    making::{fetch::Source, plan::Inventory},
+};
+
+impl Supply<'_> {
+    /// Whether a folder is out of reach of every clean-up.
+    pub(in crate::making::run) fn is_protected(&self, folder: &Path) -> bool {
+        let mirror = match &self.plan.options.source {
+            Source::Folder(mirror) => Some(mirror),
+            Source::Server(_) => None,
+        };
+        // A link could lead into either.
+        let resolved = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let mut protected = mirror.into_iter().chain(&self.plan.options.download_dir);
+        protected.any(|protected| resolved(folder).starts_with(resolved(protected)))
+    }
+
+    fn remove(&self, attribute: Attribute, month: Month) -> Result<()> {
+        for (cache, path) in [
+            (&self.downloader.cache, self.download_path(attribute, month)),
+            (&self.downloader.cache, self.sequel_path(attribute, month)),
+            (&self.unpacked, self.unpacked_path(attribute, month)),
+        ] {
+            if !self.is_protected(&cache.folder) {
+                cache.remove_if_ours(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes what this work directory fetched or unpacked for one month alone.
+    pub(in crate::making::run) fn clean_up(&self, month: Month) -> Result<()> {
+        let mut own =
+            self.plan.settings.attributes().into_iter().filter(|attribute| !attribute.is_shared());
+        own.try_for_each(|attribute| self.remove(attribute, month))
+    }
+
+    /// Removes the files that serve every month, once no month needs them.
+    pub(in crate::making::run) fn clean_up_shared(&self, inventory: &Inventory<'_>) -> Result<()> {
+        let months = self.plan.months();
+        let shared =
+            self.plan.settings.attributes().into_iter().filter(Attribute::is_shared).collect_vec();
+        if shared.is_empty() || inventory.all_done(&months).is_none() {
+            return Ok(());
+        }
+        shared.into_iter().try_for_each(|attribute| self.remove(attribute, months[0]))
+    }
+}
