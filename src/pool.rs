@@ -3,22 +3,32 @@
 //! Jobs never block. Whoever waits for them must be a thread outside the pool.
 
 use std::{
+    any::Any,
     collections::VecDeque,
     panic::{self, AssertUnwindSafe},
     sync::mpsc::{Receiver, sync_channel},
+    thread::ScopedJoinHandle,
 };
 
 use anyhow::{Result, anyhow, ensure};
 
 const BYTES_UNDER_WAY: usize = 256 << 20;
 
+#[allow(clippy::needless_pass_by_value, reason = "it is what a panic leaves")]
+fn as_bug(payload: Box<dyn Any + Send>) -> anyhow::Error {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    let message = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    anyhow!("rea6 has a bug ({message}); please report it, with the command")
+}
+
 /// Turns a panic in `work`, or in any job that it waits for, into an error.
 pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
-        let owned = payload.downcast_ref::<String>().map(String::as_str);
-        let message = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        anyhow!("rea6 has a bug ({message}); please report it, with the command")
-    })
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(as_bug)
+}
+
+/// Waits for a thread outside the pool. An error if it failed or panicked.
+pub(crate) fn join<T>(thread: ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
+    thread.join().map_err(as_bug)?
 }
 
 /// Refuses to wait on one of the pool's own threads, where the jobs might never get their turn.
@@ -105,5 +115,12 @@ mod tests {
         assert!(jobs.pop().unwrap().is_ok());
         assert!(for_each_ordered(0..9, 1, work, Ok).is_err());
         assert!(catch(|| (0..9).into_par_iter().for_each(work)).is_err());
+        let joined = std::thread::scope(|scope| {
+            join(scope.spawn(|| {
+                work(3);
+                Ok(())
+            }))
+        });
+        assert!(joined.unwrap_err().to_string().contains("three"));
     }
 }

@@ -19,7 +19,7 @@ mod tile;
 
 use std::{collections::BTreeMap, path::Path, thread};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use budget::Budget;
 use fields::{Feed, Fields};
 pub(crate) use identity::shared_grid;
@@ -130,9 +130,7 @@ impl Conversion<'_> {
                     .earlier
                     .map(|earlier| scope.spawn(|| earlier.copy_month(month, writer, 0)));
                 let records = self.write_fresh(inputs, &feed, writer)?;
-                copy.map_or(Ok(()), |copy| {
-                    copy.join().map_err(|_| anyhow!("the copy crashed"))?
-                })?;
+                copy.map_or(Ok(()), pool::join)?;
                 anyhow::Ok(records)
             })?;
             for input in inputs.values() {

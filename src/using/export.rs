@@ -10,7 +10,7 @@ mod zarr;
 
 use std::{sync::mpsc, thread};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 pub(crate) use resample::Resampling;
 use serde_json::{Map, Value, json};
@@ -19,6 +19,7 @@ use crate::{
     catalog::{Timing, Variable},
     disk::{Draft, Kind, Output},
     grid::Area,
+    pool,
     progress::Meter,
     store::{Attributes, Axes, NETCDF_EXPORT, Shape},
     using::{
@@ -185,7 +186,7 @@ impl<'a> Export<'a> {
                 })
             });
             blocks.into_iter().try_for_each(|(first, values)| visit(first, &values))?;
-            maker.join().map_err(|_| anyhow!("a reader crashed"))?
+            pool::join(maker)
         })
     }
 

@@ -8,7 +8,7 @@ use std::{
     thread,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
     tile::{EncodedTile, Encoder, Layer},
 };
 use crate::{
-    pool::Ordered,
+    pool::{self, Ordered},
     progress::Reporter,
     store::{InputRecord, Writer},
 };
@@ -45,10 +45,7 @@ pub(super) fn write_hours(
         drop(receivers);
 
         // An input's own error comes first: it is why its hours stopped.
-        let finished = readers
-            .into_iter()
-            .map(|reader| reader.join().map_err(|_| anyhow!("a reader crashed"))?);
-        let mut records: Vec<InputRecord> = finished.try_collect()?;
+        let mut records: Vec<InputRecord> = readers.into_iter().map(pool::join).try_collect()?;
         for (record, negatives) in records.iter_mut().zip(written?) {
             record.negative_values_set_to_zero = negatives;
         }

@@ -1,6 +1,6 @@
 //! `plan --check`: tries the source in seconds, before a job has waited in the queue.
 
-use std::{collections::HashMap, io::Write, sync::Mutex, thread};
+use std::{collections::HashMap, io::Write, thread};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -14,6 +14,7 @@ use crate::{
         fetch::Source,
         plan::{Inventory, Plan, WorkDir},
     },
+    pool,
     progress::Reporter,
 };
 
@@ -30,16 +31,13 @@ pub(crate) struct Findings {
 }
 
 /// `work` for each item, in order, on a few threads that wait for the network.
-fn in_parallel<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
-    let queue = Mutex::new(items.iter().enumerate());
-    let next = || queue.lock().ok()?.next();
-    let drain = || std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect_vec();
+fn in_parallel<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Result<Vec<T>> {
+    let work = &work;
     thread::scope(|scope| {
-        let workers = (0..CONNECTIONS).map(|_| scope.spawn(drain)).collect_vec();
-        let results = workers.into_iter().flat_map(|worker| {
-            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        results.sorted_by_key(|(index, _)| *index).map(|(_, result)| result).collect()
+        let shares = items.chunks(items.len().div_ceil(CONNECTIONS).max(1));
+        let threads =
+            shares.map(|share| scope.spawn(move || Ok(share.iter().map(work).collect_vec())));
+        threads.collect_vec().into_iter().map(pool::join).flatten_ok().collect()
     })
 }
 
@@ -78,7 +76,7 @@ pub(crate) fn check(dir: &WorkDir, plan: &Plan, reporter: &Reporter) -> Result<F
     let mut meshes = Vec::new();
     for (&(attribute, month), found) in firsts
         .iter()
-        .zip(in_parallel(&firsts, |&(attribute, month)| checker.header(attribute, month)))
+        .zip(in_parallel(&firsts, |&(attribute, month)| checker.header(attribute, month))?)
     {
         match found {
             Ok(Peeked { header, grid, mesh }) => {
@@ -120,7 +118,7 @@ pub(crate) fn check(dir: &WorkDir, plan: &Plan, reporter: &Reporter) -> Result<F
         }
         anyhow::Ok(size)
     };
-    for ((attribute, month), size) in files.iter().zip(in_parallel(&files, size_with_sequel)) {
+    for ((attribute, month), size) in files.iter().zip(in_parallel(&files, size_with_sequel)?) {
         let name = attribute.served_name(*month);
         match size {
             Ok(Some(0)) => faults.push(format!("{name} is empty")),
@@ -133,7 +131,7 @@ pub(crate) fn check(dir: &WorkDir, plan: &Plan, reporter: &Reporter) -> Result<F
         (faults.len() > FAULTS_SHOWN).then(|| format!("and {} more", faults.len() - FAULTS_SHOWN));
     ensure!(
         faults.is_empty(),
-        "{} is not as rea6 {} expects, so nothing was planned. If it is DWD's archive or a true mirror, please report this:\n  {}",
+        "{} is not as rea6 {} expects, so nothing was planned. If it is the archive itself or a true mirror, please report this:\n  {}",
         plan.settings.source,
         env!("CARGO_PKG_VERSION"),
         faults.into_iter().take(FAULTS_SHOWN).chain(more).join("\n  ")

@@ -8,7 +8,7 @@ mod sequel;
 
 use std::{fs::File, path::PathBuf, thread};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 pub(super) use delivery::{Delivered, Delivery};
 use itertools::Itertools;
 
@@ -116,9 +116,7 @@ impl<'a> Supply<'a> {
             let groups = by_file.values().sorted_by_key(|attributes| attributes[0].name);
             let threads =
                 groups.map(|attributes| scope.spawn(|| fetch_all(attributes))).collect_vec();
-            let ended = threads
-                .into_iter()
-                .map(|thread| thread.join().map_err(|_| anyhow!("a download crashed"))?);
+            let ended = threads.into_iter().map(pool::join);
             ended.flatten_ok().fold_ok(Delivered::InOneGo, Delivered::max)
         })
     }
