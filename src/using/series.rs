@@ -33,7 +33,7 @@ pub(crate) use choice::Lacking;
 use choice::{Choice, check_units, select_steps};
 pub(crate) use cursor::Cursor;
 use itertools::Itertools;
-use ndarray::{Array1, Array2, Array3, Axis, s};
+use ndarray::{Array1, Array2, Array3};
 
 use crate::{
     calendar::{Hour, Spacing, Span, Timeline, describe_hours, describe_runs},
@@ -43,7 +43,7 @@ use crate::{
     grid::{Area, Grid, Point, Window},
     pool,
     progress::Reporter,
-    store::{Cells, Contents, Reader, split},
+    store::{Cells, Contents, Reader},
 };
 
 /// What to take from the files. `None` takes all there is.
@@ -301,15 +301,15 @@ impl Series {
         values
             .try_reserve_exact(shape.0 * window.cells())
             .context("select fewer hours or cells")?;
-        values.resize(shape.0 * window.cells(), 0.0);
-        let mut all = Array3::from_shape_vec(shape, values)?;
-        pool::catch(|| {
-            self.for_each_slab_of(variable, window, |first, slab| {
-                all.slice_mut(s![first..first + slab.len_of(Axis(0)), .., ..]).assign(&slab);
-                Ok(())
-            })
-        })??;
-        Ok(all)
+        let cells = Cells::Window(window.clone());
+        let mut cursor = Cursor::new(self, variable);
+        let mut first = 0;
+        while first < shape.0 {
+            let end = cursor.end_of_layers(first, 0)?;
+            values.extend(pool::catch(|| cursor.read(first..end, &cells))??);
+            first = end;
+        }
+        Ok(Array3::from_shape_vec(shape, values)?)
     }
 
     /// The files that a variable's hours are taken from.
@@ -368,21 +368,5 @@ impl Series {
         self.places_of(variable).map(|(index, file, steps)| {
             Ok(Part { reader: Reader::open(file, variable)?, steps, index })
         })
-    }
-
-    /// Visits a window a layer of chunks at a time, with the place of its first hour.
-    fn for_each_slab_of(
-        &self,
-        variable: &Variable,
-        window: &Window,
-        mut visit: impl FnMut(usize, Array3<f32>) -> Result<()>,
-    ) -> Result<()> {
-        for part in self.parts(variable) {
-            let Part { reader, steps, index } = part?;
-            for layer in split(&steps, reader.layout.hours) {
-                visit(index + layer.start - steps.start, reader.slab(&layer, window)?)?;
-            }
-        }
-        Ok(())
     }
 }
