@@ -97,6 +97,11 @@ impl Timeline {
         self.stamps.len()
     }
 
+    /// From the first step's label to the last one's.
+    pub(crate) fn whole_label(&self) -> String {
+        span(&(self.label(0), self.label(self.len() - 1)), " to ")
+    }
+
     /// A step as a title or a band would name it.
     pub(crate) fn label(&self, step: usize) -> String {
         let Some(Spacing { every, is_climatology, zone }) = self.spacing else {

@@ -42,8 +42,7 @@ fn describe_time(files: &[Contents]) -> String {
         .sorted_by_key(|(start, _)| **start);
     let bounds = bounds.dedup_by(|a, b| a.0 == b.0).map(|(_, &span)| span).collect();
     let timeline = Timeline { stamps, spacing: Some(spacing), bounds };
-    let ends =
-        [0, timeline.len() - 1].map(|step| timeline.label(step)).into_iter().dedup().join(" to ");
+    let ends = timeline.whole_label();
     let unit =
         if spacing.every == Every::All { "period".into() } else { spacing.every.to_string() };
     format!(

@@ -49,9 +49,7 @@ fn bands(export: &Export<'_>) -> Vec<(String, &'static str)> {
 }
 
 fn metadata(export: &Export<'_>, bands: &[(String, &str)]) -> Result<String> {
-    let timeline = &export.shape.timeline;
-    let time =
-        [0, timeline.len() - 1].map(|step| timeline.label(step)).into_iter().dedup().join(" to ");
+    let time = export.shape.timeline.whole_label();
     let mut xml = String::from("<GDALMetadata>");
     for (name, text) in export.series.provenance().into_iter().chain([("time", time)]) {
         write!(xml, r#"<Item name="{name}">{}</Item>"#, escape(&text))?;
