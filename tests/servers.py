@@ -109,7 +109,8 @@ class Scripted(BaseHTTPRequestHandler):
         self.send_response(step.get("status", 206 if start else 200))
         headers = {"ETag": step.get("etag", '"1"'), "Retry-After": step.get("retry_after")}
         headers["Content-Length"] = None if step.get("no_length") else len(data) - start
-        headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}" if start else None
+        total = "*" if step.get("no_total") else len(data)
+        headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{total}" if start else None
         for name, value in headers.items():
             if value is not None:
                 self.send_header(name, value)

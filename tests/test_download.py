@@ -218,7 +218,7 @@ def test_without_a_network_only_the_first_month_waits(rea6):
 
 @pytest.mark.parametrize(
     ("always", "words", "requests"),
-    [({"status": 404}, "404", 1), ({"status": 503}, "503", 8), ({"data": b"<html>"}, "HTML", 1)],
+    [({"status": 404}, "404", 3), ({"status": 503}, "503", 8), ({"data": b"<html>"}, "HTML", 1)],
 )
 def test_a_lasting_fault_is_a_clear_error(rea6, data, always, words, requests):
     with scripted(data, always=always) as server:
@@ -239,7 +239,7 @@ def test_the_proxy_variables_are_honoured(rea6, data):
 
 
 def test_a_login_is_in_no_message_or_result(rea6, data):
-    with scripted(data, [{"status": 404}]) as server:
+    with scripted(data, [{"status": 403}]) as server:
         rea6.plan(server.url.replace("//", "//me:secret@"), *ONLY_T)
         assert "secret" not in rea6.fails("task", 1) + rea6("run", "--resume").stderr
     readable = [p for p in rea6.folder.rglob("*") if p.is_file() and p.stat().st_mode & 0o044]
@@ -344,3 +344,21 @@ def test_hours_of_a_file_that_has_changed_since_are_not_kept(rea6, second):
     with scripted(new, [first], always=second) as server:
         made = load(rea6.make(server.url, *ONLY_T))["T"]
     assert abs(made - (fields + 5 - 273.15)).max() < 1e-3 and downloaded(rea6) == new
+
+
+def test_another_folder_is_found_without_head_and_its_faults_are_not_hidden(rea6, data):
+    with scripted(data, [{"status": 404}, {"status": 403}, {"status": 404}]) as server:
+        rea6.plan(server.url, *ONLY_T)
+        assert "403" in rea6.fails("download")
+        rea6("download")
+    assert downloaded(rea6) == data and server.seen[2][2] != server.seen[3][2]
+
+
+def test_a_resumed_reply_without_a_length_is_held_to_the_first(rea6):
+    data = in_streams(gribs.month("T_2M"))
+    at_a_streams_end = data.index(b"BZh9", 9000)
+    script = [{"cut": 5000}, {"cut": at_a_streams_end, "no_length": True, "no_total": True}]
+    with scripted(data, script) as server:
+        rea6.plan(server.url, *ONLY_T)
+        rea6("download")
+    assert downloaded(rea6) == data and server.seen[2][0] == at_a_streams_end

@@ -52,9 +52,8 @@ def states(rea6):
     return [month["state"] for month in status(rea6)["months"]]
 
 
-def count_gets(requests):
-    """After a 404, a source's other folders are asked with HEAD."""
-    return sum(method == "GET" for method, *_ in requests())
+def files_sent(requests):
+    return sum((method, status) == ("GET", "200") for method, _, status, _ in requests())
 
 
 def gate(tmp_path):
@@ -152,7 +151,7 @@ def test_each_task_waits_only_for_its_own_download(rea6, slurm, archive, tmp_pat
         rea6.plan(url, "--variables", "T", "--download-job", "--max-parallel", 1, months="1-3")
         rea6("submit", env=trust)
         drain(slurm)
-        assert states(rea6) == ["failed", "done", "done"] and count_gets(requests) == 3
+        assert states(rea6) == ["failed", "done", "done"] and files_sent(requests) == 2
         assert "404" in status(rea6)["months"][0]["reason"]
         shutil.copy(archive / "T_2M/T_2M.2D.201801.grb.bz2", source / "T_2M")
         rea6("submit", env=trust)
@@ -196,7 +195,7 @@ def test_a_failed_download_cancels_no_other_month(rea6, slurm, archive, tmp_path
         wait_until(lambda: time.sleep(1) or slurm(*listing).split().count(downloads) == 1, 180)
         go.touch()
         drain(slurm)
-        assert states(rea6) == ["done"] * 23 + ["failed"] and count_gets(requests) == 24
+        assert states(rea6) == ["done"] * 23 + ["failed"] and files_sent(requests) == 23
     assert "404" in status(rea6)["months"][23]["reason"]
     assert rea6.files("output") == ["COSMO_REA6_2017.nc"]
 

@@ -153,14 +153,6 @@ impl Downloader {
         })
     }
 
-    /// Whether a server says that it has a file, without being asked to send it.
-    pub(crate) fn has(&self, urls: &[Url]) -> Result<bool> {
-        match self.on_a_server(urls, OFFLINE_ADVICE, |url, _| self.ask_size(url)) {
-            Err(error) if error.is::<NotFound>() => Ok(false),
-            size => size.map(|size| size.is_some()),
-        }
-    }
-
     /// The first bytes of a file, up to `most`.
     pub(crate) fn start_of(&self, urls: &[Url], most: u64) -> Result<Vec<u8>> {
         self.on_a_server(urls, OFFLINE_ADVICE, |url, _| {

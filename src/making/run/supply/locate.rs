@@ -32,7 +32,7 @@ impl Supply<'_> {
     }
 
     /// Does `action` with a file's URLs on the plan's servers. If the file is not in the likeliest
-    /// folder, the servers are asked about the others.
+    /// folder, the others are tried.
     pub(in crate::making::run) fn on_server<T>(
         &self,
         attribute: Attribute,
@@ -51,8 +51,9 @@ impl Supply<'_> {
         match action(&urls_at(0)) {
             Err(error) if error.is::<NotFound>() => {
                 for urls in (1..).map(urls_at).take_while(|urls| !urls.is_empty()) {
-                    if self.downloader.has(&urls)? {
-                        return action(&urls);
+                    match action(&urls) {
+                        Err(error) if error.is::<NotFound>() => {}
+                        result => return result,
                     }
                 }
                 Err(self.explain_absence(error, attribute, month))
