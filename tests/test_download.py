@@ -346,6 +346,18 @@ def test_hours_of_a_file_that_has_changed_since_are_not_kept(rea6, second):
     assert abs(made - (fields + 5 - 273.15)).max() < 1e-3 and downloaded(rea6) == new
 
 
+def test_a_file_of_no_use_stops_the_months_downloads(rea6, wide_archive, tmp_path):
+    source = shutil.copytree(wide_archive / "U_10M", tmp_path / "s/U_10M").parent
+    (source / "V_10M").mkdir()
+    wrong = bz2.compress(b"".join(gribs.month("T_2M")))
+    (source / "V_10M/V_10M.2D.201802.grb.bz2").write_bytes(wrong)
+    with nginx(source, tmp_path / "nginx", rate="500k") as (url, trust, _):
+        rea6.plan(url, "--variables", "WS_10M")
+        assert "wrong attribute" in rea6.fails("task", 1, env=trust)
+    (kept,) = rea6.folder.glob("download/U_10M/.*.part")
+    assert 0 < kept.stat().st_size < next(source.glob("U_10M/*")).stat().st_size
+
+
 def test_another_folder_is_found_without_head_and_its_faults_are_not_hidden(rea6, data):
     with scripted(data, [{"status": 404}, {"status": 403}, {"status": 404}]) as server:
         rea6.plan(server.url, *ONLY_T)

@@ -269,6 +269,9 @@ fn receive(
     arrival.goes_to(partial.file());
     let mut buffer = vec![0; 1 << 20];
     while partial.len() <= MAX_FILE_BYTES {
+        if arrival.is_abandoned() {
+            return Err(anyhow!("it is no longer wanted").into());
+        }
         let read = reply.body.read(&mut buffer).context("the transfer broke off or stalled");
         match read.map_err(Fault::passing)? {
             0 => return Ok(()),

@@ -16,7 +16,8 @@ use crate::{
     calendar::{Month, describe_months},
     disk::{self, Draft, Output},
     making::{
-        convert::{BadInput, Conversion, Defect},
+        convert::{BadInput, Conversion, Defect, Input},
+        fetch::Arrival,
         plan::{Attempt, Inventory, MonthState, Obstacle, Plan, Work, WorkDir},
     },
     progress::Reporter,
@@ -156,7 +157,21 @@ impl<'a> Runner<'a> {
             let kept = self.supply.start_keeping(conversion.month, &mut inputs)?;
             anyhow::Ok((conversion.draft(inputs)?, kept))
         };
-        let converted = delivery.inputs().map(convert);
+        let inputs = delivery.inputs();
+        let arrivals = inputs.iter().flatten().map(Input::arrival).collect_vec();
+        let is_hopeless = |error: &anyhow::Error| {
+            error.downcast_ref().is_some_and(|bad: &BadInput| bad.defect == Defect::Unfit)
+                && !arrivals.iter().any(Arrival::is_broken)
+        };
+        let converted = match inputs.map(convert) {
+            // The allocation would be billed for the rest of the downloads, to no end.
+            Some(Err(error)) if is_hopeless(&error) => {
+                arrivals.iter().for_each(Arrival::abandon);
+                drop(delivery.finish());
+                return Err(error);
+            }
+            converted => converted,
+        };
         // A download's own error comes first: it is why its bytes stopped.
         let is_void = delivery.finish()? == Delivered::Anew;
         let Some((draft, kept)) = converted.filter(|_| !is_void).transpose()? else {

@@ -83,6 +83,10 @@ impl Input {
         &self.path
     }
 
+    pub(crate) fn arrival(&self) -> Arrival {
+        self.file.clone()
+    }
+
     pub(crate) fn copy_unpacked_to(&mut self, file: File, name: &Path) {
         self.copy = Some((file, name.into()));
     }

@@ -23,6 +23,7 @@ struct State {
     file: Option<Arc<File>>,
     len: u64,
     stage: Stage,
+    is_abandoned: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,7 +37,7 @@ fn are_one_file(one: &File, other: &File) -> bool {
 impl Arrival {
     /// A file that is there already.
     pub(crate) fn whole(file: File) -> Self {
-        let state = State { file: Some(Arc::new(file)), len: 0, stage: Stage::Whole };
+        let state = State { file: Some(Arc::new(file)), stage: Stage::Whole, ..State::default() };
         Self(Arc::new((Mutex::new(state), Condvar::new())))
     }
 
@@ -78,6 +79,15 @@ impl Arrival {
 
     pub(crate) fn is_broken(&self) -> bool {
         self.state().stage == Stage::Broken
+    }
+
+    /// Asks the download to stop. What it has is kept for a later run.
+    pub(crate) fn abandon(&self) {
+        self.state().is_abandoned = true;
+    }
+
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.state().is_abandoned
     }
 
     /// How long it is by now.
