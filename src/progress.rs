@@ -1,6 +1,10 @@
 //! Notes and progress, for whoever the caller wants to hear them.
 
-use std::{fmt::Display, sync::Arc};
+use std::{
+    collections::HashSet,
+    fmt::Display,
+    sync::{Arc, Mutex},
+};
 
 /// Hears what the library has to tell. A closure that takes a `&str` is one.
 pub trait Sink: Send + Sync {
@@ -32,22 +36,32 @@ impl<F: Fn(&str) + Send + Sync> Sink for F {
 /// # let _ = reporter;
 /// ```
 #[derive(Clone, Default)]
-pub struct Reporter(Option<Arc<dyn Sink>>);
+pub struct Reporter {
+    sink: Option<Arc<dyn Sink>>,
+    said_once: Arc<Mutex<HashSet<String>>>,
+}
 
 impl Reporter {
     /// Sends everything to this sink.
     pub fn new(sink: impl Sink + 'static) -> Self {
-        Self(Some(Arc::new(sink)))
+        Self { sink: Some(Arc::new(sink)), ..Self::default() }
     }
 
     pub(crate) fn note(&self, message: impl Display) {
-        if let Some(sink) = &self.0 {
+        if let Some(sink) = &self.sink {
             sink.note(&message.to_string());
         }
     }
 
+    /// For what is true of every month alike.
+    pub(crate) fn note_once(&self, message: impl Display) {
+        if self.said_once.lock().is_ok_and(|mut said| said.insert(message.to_string())) {
+            self.note(message);
+        }
+    }
+
     pub(crate) fn meter(&self, label: impl Display, total: usize) -> Meter {
-        Meter(self.0.as_ref().and_then(|sink| sink.begin(&label.to_string(), total)))
+        Meter(self.sink.as_ref().and_then(|sink| sink.begin(&label.to_string(), total)))
     }
 }
 

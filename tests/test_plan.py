@@ -168,3 +168,11 @@ def test_a_closed_pipe_neither_stops_the_work_nor_hides_a_failure(rea6, archive)
     assert rea6.start("run", *flags, "--variables", "PS", stdout=writer).wait() == 1
     with open("/dev/full", "w") as full:
         assert rea6.start("verify", path, "--json", stdout=full).wait() == 1
+
+
+def test_a_run_without_slurm_says_each_thing_once(rea6, archive):
+    done = rea6.plan(archive, "--country", "NL", "--variables", "T", months="1-3", command="run")
+    assert done.stderr.count("partly outside") == 1
+    assert "queue" not in rea6("status").stdout
+    rea6.plan(archive, "--at", "52.1,5.18", "--work-dir", "one", command="run")
+    assert rea6.plan(archive, "--work-dir", "one").stdout.count("--at") == 1

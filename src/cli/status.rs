@@ -84,7 +84,8 @@ impl Args {
         if let Some(reason) = other.and_then(|month| month.standing.reason.as_ref()) {
             say!("{reason}")?;
         }
-        if let Some(error) = &status.queue_error {
+        // Once all is done, the queue has nothing to add.
+        if let Some(error) = status.queue_error.filter(|_| status.merge.state != State::Done) {
             say!("Slurm's queue is left out: {error}.")?;
         }
         Ok(say!("Next: {}", status.next)?)

@@ -171,9 +171,11 @@ impl Area {
         match self {
             Self::Bbox(bbox) => format!("--bbox {bbox}"),
             Self::Country(codes) => format!("--country {codes}"),
-            Self::Corners(corners) => {
-                corners.iter().map(|Point { lat, lon }| format!("--at {lat},{lon}")).join(" ")
-            }
+            Self::Corners(corners) => corners
+                .iter()
+                .map(|Point { lat, lon }| format!("--at {lat},{lon}"))
+                .dedup()
+                .join(" "),
             Self::Widened(area, km) => format!("{} --margin {km}", area.flags()),
         }
     }

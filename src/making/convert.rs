@@ -188,14 +188,14 @@ impl Conversion<'_> {
         let area = self.settings.area.as_ref().map(|area| area.window(&grid)).transpose()?;
         let (window, clipped) = area.unzip();
         if let Some(clipped) = clipped.flatten() {
-            self.reporter.note(clipped);
+            self.reporter.note_once(clipped);
         }
         let lay = |input| Mesh::open(input, &grid, window.clone(), self.output);
         let mesh = grid_file.map(lay).transpose()?;
         if let (Some(area), Some(beyond @ 1..)) =
             (&self.settings.area, mesh.as_ref().map(Mesh::cells_beyond))
         {
-            self.reporter.note(format_args!(
+            self.reporter.note_once(format_args!(
                 "{area} is partly beyond the dataset's mesh: {beyond} cells have no values"
             ));
         }
