@@ -235,3 +235,13 @@ def test_a_shapefile_in_the_systems_code_page(rea6, wide, label):
     if label:
         (rea6.folder / "s.cpg").write_text(label)
     assert cells(rea6, wide, "s.shp").site.tolist() == ["Müller", "Möller"]
+
+
+def test_a_list_that_seems_to_ask_for_more_gets_a_word(rea6, wide):
+    (rea6.folder / "turbines.csv").write_text("id,lat,lon,Hub height (m)\na,52.1,5.18,120\n")
+    assert "WS_120M" in rea6("extract", wide, "--sites", "turbines.csv", *HOUR).stderr
+    for metres in (50, 20_000):
+        shapes = POINTS[:1].to_crs(28992)
+        shapes.set_geometry(shapes.buffer(metres)).to_file(rea6.folder / f"{metres}.gpkg")
+        notes = rea6("extract", wide, "--sites", f"{metres}.gpkg", *HOUR).stderr
+        assert ("--regions" in notes) == (metres > 50)

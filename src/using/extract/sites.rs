@@ -12,7 +12,7 @@ pub(crate) use columns::Columns as PlaceColumns;
 pub(crate) use degrees::number;
 use degrees::point;
 use encoding_rs::WINDOWS_1252;
-use geo::Centroid;
+use geo::{BoundingRect, Centroid};
 use itertools::Itertools;
 
 use crate::{
@@ -21,6 +21,9 @@ use crate::{
     progress::Reporter,
     using::features::{Hints, Layer, MAX_FILE_BYTES, check_size, decode},
 };
+
+/// Across, and so wider than a cell.
+const MOST_FOOTPRINT_KM: f64 = 15.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Site {
@@ -53,6 +56,14 @@ impl FromStr for Site {
 fn from_layer(layer: &Layer, hints: &Hints, reporter: &Reporter) -> Result<Vec<Site>> {
     let crs = layer.crs(hints)?;
     let heights = columns::elevation_column(&layer.columns)?;
+    columns::note_hub_height(&layer.columns, reporter);
+    let mut boxes =
+        layer.features.iter().filter_map(|feature| feature.shape.as_ref()?.bounding_rect());
+    if boxes.any(|rect| rect.width().hypot(rect.height()) > MOST_FOOTPRINT_KM * crs.kilometre()) {
+        reporter.note(
+            "some shapes span several cells, and each stands for its centroid alone; `extract --regions` takes the mean over a polygon",
+        );
+    }
     let sites =
         layer.ids(hints, reporter)?.into_iter().zip(&layer.features).map(|(id, feature)| {
             let read = || {

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     grid::Point,
+    progress::Reporter,
     using::features::{Crs, Hints, simplify},
 };
 
@@ -82,6 +83,7 @@ const ELEVATIONS: [&str; 8] = [
     "geländehöhe",
     "maaiveldhoogte",
 ];
+const HUB_HEIGHTS: [&str; 4] = ["hubheight", "nabenhoehe", "nabenhöhe", "ashoogte"];
 const OTHER_UNITS: [&str; 9] = ["s", "south", "w", "west", "rad", "radians", "ft", "feet", "km"];
 const NO_ELEVATION: [f64; 4] = [-999.0, -999.9, -9999.0, -9999.9];
 
@@ -98,6 +100,15 @@ pub(super) fn elevation_column(names: &[String]) -> Result<Option<usize>> {
     let found =
         ELEVATIONS.iter().find_map(|known| names.iter().position(|name| simplify(name) == *known));
     found.map(|column| check_units(&names[column]).map(|()| column)).transpose()
+}
+
+/// A list of turbines looks as if it chose the wind's height.
+pub(super) fn note_hub_height(names: &[String], reporter: &Reporter) {
+    if let Some(name) = names.iter().find(|name| HUB_HEIGHTS.contains(&simplify(name).as_str())) {
+        reporter.note(format_args!(
+            "the column {name:?} is not read; each height is a variable of its own, such as WS_120M"
+        ));
+    }
 }
 
 /// `decimal_marks` are those that the coordinates beside it have.

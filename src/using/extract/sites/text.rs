@@ -147,6 +147,7 @@ fn parse_rows(
     hints: &Hints,
     reporter: &Reporter,
 ) -> Result<Vec<Site>> {
+    super::columns::note_hub_height(&columns.names, reporter);
     let rows = || rows_of(text, delimiter).skip(first_row);
     let has_points =
         rows().flatten().any(|row| row.get(columns.lat).is_some_and(|lat| lat.contains('.')));
