@@ -314,7 +314,7 @@ def test_a_file_that_cdo_wrote_anew_is_read_in_silence(rea6, wide, tmp_path):
     tool("cdo", "-s", "selname,T", wide, tmp_path / "t.nc")
     done = rea6("extract", tmp_path / "t.nc", *DE_BILT)
     assert done.stdout == rea6("extract", wide, *DE_BILT, "--variables", "T").stdout
-    assert len(done.stderr.splitlines()) == 1
+    assert done.stderr.count("\n") == 2 and "the columns" in done.stderr
 
 
 def test_times_and_places_as_people_type_them(rea6, years):

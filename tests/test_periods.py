@@ -166,3 +166,10 @@ def test_the_real_year(rea6, extract, samples):
     year = extract("T,HDD18", "--every", "year", **where).iloc[0]
     assert (round(year["T"], 3), round(year.HDD18, 1)) == (9.771, 3409.4)
     assert extract("GHI", "--every", "year", "--stat", "sum", **where).GHI.round(1).item() == 1229.6
+
+
+def test_a_table_comes_with_its_units_and_statistics(rea6, years):
+    words = ["extract", years / "output/COSMO_REA6_2018.nc", "--at", "52.10,5.18"]
+    words += ["--variables", "GHI,PRECIP"]
+    assert "GHI (W m-2), PRECIP (mm)" in rea6(*words).stderr
+    assert "GHI (mean, W m-2), PRECIP (sum, mm)" in rea6(*words, "--every", "year").stderr

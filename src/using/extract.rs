@@ -183,6 +183,7 @@ impl Request<'_> {
     ) -> Result<()> {
         let scratch = file.map_or_else(std::env::temp_dir, Output::scratch_folder);
         let table = self.table(reduction, &labels.ids, &scratch)?;
+        table.series.reporter.note(format_args!("the columns: {}", table.legend()));
         match file {
             None => csv::write(&table, labels, stream)
                 .or_else(disk::unless_reader_left)

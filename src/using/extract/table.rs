@@ -203,6 +203,17 @@ impl<'a> Table<'a> {
             .collect_vec()
     }
 
+    /// Each variable's units and, for periods, its statistic, which a header has no room for.
+    pub(super) fn legend(&self) -> String {
+        let describe = |variable: &&Variable| match self.timeline.spacing {
+            Some(_) if !variable.is_constant() => {
+                format!("{variable} ({}, {})", variable.timing, variable.units)
+            }
+            _ => format!("{variable} ({})", variable.units),
+        };
+        self.variables.iter().map(describe).join(", ")
+    }
+
     /// One place's steps after another's. Neighbours in the file are read together.
     fn stored_values(&self, block: &Block, places: &[usize]) -> Result<Vec<f32>> {
         let mut values = vec![0f32; places.len() * block.steps.len()];
