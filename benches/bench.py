@@ -9,10 +9,10 @@ from inputs import ROOT, WINDOWS, prepare
 from measure import Bench
 
 from making import archive, convert, grow, merge, mesh, overlap, packed
-from using import extract, means, seeing, stations, tensors, typical
+from using import extract, formats, means, seeing, stations, tensors, typical
 
 MAKING = (convert, packed, mesh, overlap, grow, merge, archive)
-USING = (extract, means, typical, stations, seeing, tensors)
+USING = (extract, formats, means, typical, stations, seeing, tensors)
 GROUPS: dict[str, Callable[[Bench], None]] = {group.__name__: group for group in MAKING + USING}
 
 

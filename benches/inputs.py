@@ -94,14 +94,17 @@ def write_regions(
     (bench.folder / "regions.geojson").write_text(json.dumps(collection))
 
 
-def make_dutch_years(bench: Bench, sites: int) -> str:
-    """24 years of a Dutch window, or of a part of it, and sites in that. Returns their folder."""
-    is_full, years = bench.folder.name == "full", "dutch-work/output"
+def make_dutch(bench: Bench, name: str, flags: str, sites: int) -> str:
+    """Years of a Dutch window, or of a part of it, and sites in that. Returns their folder."""
+    is_full, years = bench.folder.name == "full", f"{name}-work/output"
     if not (bench.folder / years / "COSMO_REA6_2018.nc").exists():
-        flags = "--year 1995-2018 --variables T,GHI,RH,WS_10M"
         window = "435,349,57,52" if is_full else "458,370,8,9"
-        bench.shell(f"synth dutch --plain {flags} --window {window}")
-        bench.shell(f"rea6 run --work-dir dutch-work {flags} --source dutch; rm -r dutch")
+        bench.shell(f"synth {name} --plain {flags} --window {window}")
+        bench.shell(f"rea6 run --work-dir {name}-work {flags} --source {name}; rm -r {name}")
     box = ((51.3, 53.2), (4.0, 7.0)) if is_full else ((52.0, 52.2), (5.0, 5.4))
     write_sites(bench, "sites.csv", sites, *box)
     return years
+
+
+def make_dutch_years(bench: Bench, sites: int) -> str:
+    return make_dutch(bench, "dutch", "--year 1995-2018 --variables T,GHI,RH,WS_10M", sites)

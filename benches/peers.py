@@ -106,7 +106,8 @@ def extract(path: str, cells: str, output: str) -> None:
     steps = range(0, dataset.sizes["time"], 24)
     layers = [dataset.isel(time=slice(t, t + 24)).load().isel(y=y, x=x) for t in steps]
     picked = xr.concat(layers, "time").reset_coords(drop=True)
-    picked.to_dataframe(dim_order=["site", "time"]).to_parquet(output)
+    rows = picked.to_dataframe(dim_order=["site", "time"])
+    (rows.to_csv if output.endswith(".csv") else rows.to_parquet)(output)
 
 
 def weigh(path: str, regions: str, output: str) -> None:

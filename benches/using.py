@@ -5,11 +5,14 @@ from inputs import (
     PEER,
     THREADS,
     make_all_years,
+    make_dutch,
     make_dutch_years,
     write_regions,
     write_sites,
 )
 from measure import Bench
+
+JULY = "--from 2018-07 --to 2018-07"
 
 
 def extract(bench: Bench) -> None:
@@ -60,6 +63,24 @@ def means(bench: Bench) -> None:
     command = f"{PEER} regions {MONTH} w.npz r.parquet"
     bench.row(ours, bench.time("xarray", command, MONTH, "r.parquet"))
     bench.row(many)
+
+
+def formats(bench: Bench) -> None:
+    """The other writers, for a Dutch year of the `epw` variables."""
+    year = make_dutch(bench, "epw", "--year 2018 --variables epw", 500) + "/*.nc"
+    extract = f"rea6 extract {year} --sites sites.csv"
+    command = f"{extract} --variables GHI,DHI,T,WS_10M -o s.csv"
+    ours = bench.time("500 Dutch sites for a year, as CSV", command, year, "s.csv")
+    peer = f"{PEER} extract {year} s.csv.cells.txt s.csv"
+    bench.row(ours, bench.time("xarray", peer, year, "s.csv"))
+    for work, command, output in [
+        ("Those sites as EPW", f"{extract} --format epw", "epw-files"),
+        ("Those sites as SEF, ten variables", f"{extract} --format sef", "sef-files"),
+        ("A Dutch year for atlite", f"rea6 export {year} --format atlite", "cutout.nc"),
+        ("Its days as GeoTIFF", f"rea6 export {year} --every day", "days.tif"),
+        ("Its July as an animation", f"rea6 plot {year} --variable T {JULY}", "july.gif"),
+    ]:
+        bench.row(bench.time(work, f"{command} -o {output}", year, output))
 
 
 def typical(bench: Bench) -> None:
