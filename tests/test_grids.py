@@ -172,3 +172,9 @@ def test_atlite_runs_pv_wind_and_heat(rea6, years, names):
     heat = at_cell(cutout.heat_demand(threshold=30, hour_shift=-1, **series))
     assert_allclose(heat, 30 - daily, atol=1e-3)
     assert "only atlite reads" in rea6.fails("extract", "c.nc", "--at", "52.1,5.2")
+
+
+def test_a_grid_that_misses_every_cell_is_refused(rea6, years):
+    source = years / "months/COSMO_REA6_2018_Jul.nc"
+    flags = ["--variables", "T", "--bbox", "51.88,5.35,51.8,5.5", "--grid", 0.05]
+    assert "finer --grid" in rea6.fails("export", source, *flags, "-o", "g.nc")

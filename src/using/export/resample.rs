@@ -46,7 +46,12 @@ impl Resampling {
             Self::Blocks(side) => blocks(series, side).map(|(grid, weights)| (grid, axes, weights)),
             Self::Regular(degrees) => {
                 let grid = regular_grid(series, area, degrees)?;
-                Ok((grid, Axes::Regular, bilinear(&series.grid, &grid)))
+                let weights = bilinear(&series.grid, &grid);
+                ensure!(
+                    weights.reads_any_cell(),
+                    "no point of this grid lies among the files' cells; choose a finer --grid, or another area"
+                );
+                Ok((grid, Axes::Regular, weights))
             }
         }
     }

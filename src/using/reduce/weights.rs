@@ -75,6 +75,10 @@ impl Weights {
         if self.ends.is_empty() { self.cells.len() } else { self.ends.len() }
     }
 
+    pub(crate) fn reads_any_cell(&self) -> bool {
+        self.cells.len() > 0
+    }
+
     /// The same without targets that repeat, and the place of each target among those.
     pub(crate) fn distinct(&self) -> (Self, Vec<usize>) {
         let mut distinct =
