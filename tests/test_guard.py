@@ -198,3 +198,13 @@ def test_plan_replaces_no_file_of_the_users_even_by_force(rea6, name):
     path.write_text('{"mine": 1}')
     assert "in the way" in rea6.fails("plan", "--year", 2018, "--force")
     assert rea6.files(".") == [path.name] and path.read_text() == '{"mine": 1}'
+
+
+@pytest.mark.parametrize(
+    "row", ["a,2018-01-02T01:00Z,3.4", "a,2018-01-02 01:00:00Z,3.4", "a,2018-01-02T01:00:00Z,3.0"]
+)
+def test_measurements_under_the_same_header_are_not_lost(made, row):
+    (made.folder / "a.csv").write_text(f"site,time,T\n{row}\n")
+    assert "in the way" in made.fails(*FILES["a.csv"], "-o", "a.csv")
+    for _ in range(2):
+        made(*FILES["a.csv"], "--every", "day", "--timezone", "CET", "-o", "b.csv")

@@ -3,6 +3,7 @@
 use std::{fmt::Write as _, fs::File, io::Write, path::Path};
 
 use anyhow::{Result, ensure};
+use chrono::DateTime;
 use itertools::Itertools;
 
 use super::{
@@ -30,7 +31,8 @@ const CELL_COLUMNS: [&str; 11] = [
 ];
 
 pub(super) const KIND: Kind = Kind::file("a CSV table", |path| {
-    let header = header(path)?;
+    let start = start_of(path)?;
+    let Some((header, rows)) = start.split_once('\n') else { return Ok(false) };
     let columns = ["site,time,", "cell,time,", "region,time,"]
         .iter()
         .find_map(|start| header.strip_prefix(start));
@@ -40,17 +42,29 @@ pub(super) const KIND: Kind = Kind::file("a CSV table", |path| {
         .filter(|&name| name != HOURS && Variable::find(name).is_none())
         .join(", ");
     ensure!(added.is_empty(), "it has the column {added}, which rea6 did not write");
-    Ok(true)
+    // A table of measurements for `compare` has the same header. The last line may be cut off.
+    let whole_rows = rows.rsplit_once('\n').unwrap_or_default().0;
+    let rows = csv::ReaderBuilder::new().has_headers(false).from_reader(whole_rows.as_bytes());
+    Ok(rows.into_records().all(|row| row.is_ok_and(|row| is_as_written(&row))))
 });
+
+fn is_as_written(row: &csv::StringRecord) -> bool {
+    let is_stamp = |cell: &str| DateTime::parse_from_rfc3339(cell).is_ok() && cell.contains('T');
+    let is_value = |cell: &str| {
+        cell.is_empty() || cell.parse::<f32>().is_ok_and(|value| value.to_string() == cell)
+    };
+    row.get(1).is_some_and(is_stamp) && row.iter().skip(2).all(is_value)
+}
 
 pub(super) const CELLS: Kind = Kind::file("a list of cells", |path| {
-    let header = header(path)?;
-    Ok(header.contains("distance_km") && CELL_COLUMNS.join(",").starts_with(&header))
+    let start = start_of(path)?;
+    let header = start.lines().next().unwrap_or_default();
+    Ok(header.contains("distance_km") && CELL_COLUMNS.join(",").starts_with(header))
 });
 
-fn header(path: &Path) -> Result<String> {
+fn start_of(path: &Path) -> Result<String> {
     let [start, _] = disk::ends_of(&File::open(path)?, 4096)?;
-    Ok(String::from_utf8_lossy(&start).lines().next().unwrap_or_default().into())
+    Ok(String::from_utf8_lossy(&start).into())
 }
 
 pub(super) fn write(table: &Table<'_>, labels: &Labels, out: &mut impl Write) -> Result<()> {
