@@ -173,3 +173,10 @@ def test_a_table_comes_with_its_units_and_statistics(rea6, years):
     words += ["--variables", "GHI,PRECIP"]
     assert "GHI (W m-2), PRECIP (mm)" in rea6(*words).stderr
     assert "GHI (mean, W m-2), PRECIP (sum, mm)" in rea6(*words, "--every", "year").stderr
+
+
+def test_files_of_periods_join(rea6, years):
+    words = ["export", years / "output/COSMO_REA6_2018.nc", "--variables", "T", "--every", "month"]
+    rea6(*words, "--to", "2018-01", "-o", "a.nc")
+    rea6(*words, "--from", "2018-02", "-o", "b.nc")
+    assert len(rea6("extract", "a.nc", "b.nc", "--at", "52.1,5.18").stdout.splitlines()) == 13

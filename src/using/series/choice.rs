@@ -147,7 +147,9 @@ fn one_meaning(
         let file = &files[*file];
         let held =
             file.variables.iter().copied().find(|&held| held == variable).unwrap_or(variable);
-        let months = file.hours[steps.start].month()..=file.hours[steps.end - 1].month();
+        let last = steps.end - 1;
+        let last_hour = file.bounds.get(last).map_or(file.hours[last], |span| span.end);
+        let months = file.month_of(steps.start)..=last_hour.month();
         let entries = file.record.months.iter().filter(|entry| months.contains(&entry.month));
         let version = entries.filter_map(|entry| entry.formulas.get(variable.name)).max();
         meanings.push((file, held, version));
