@@ -400,3 +400,11 @@ def test_rain_and_directions(rea6, years):
     assert "where the wind comes from" in said((own[["WD_10M"]] + 180) % 360, 0)
     assert "tens of degrees" in said(own[["WD_10M"]] / 10, 1)
     assert "sums over more than one" in said(own[["PRECIP"]].rolling(3).sum()[2::3], 1)
+
+
+def test_the_id_column_keeps_stations_apart(rea6, made_up):
+    record = made_up.record[["T"]].assign(lat=52.1, lon=5.18)
+    pd.concat([record.assign(stn_code=code) for code in "AB"]).to_csv(rea6.folder / "two.csv")
+    words = ["compare", made_up.file, "--observations", "two.csv", "--json"]
+    entries = json.loads(rea6(*words, "--id-column", "stn_code").stdout)
+    assert [entry["site"] for entry in entries] == ["A", "B"]

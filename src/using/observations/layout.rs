@@ -158,7 +158,9 @@ impl Header<'_> {
         if let Some(twice) = columns.iter().map(|column| column.variable.name).duplicates().next() {
             bail!("it has two columns of {twice}; keep one");
         }
-        let site = self.position(&SITE_NAMES);
+        // The flag may be meant for the list of sites alone.
+        let named = hints.id_column.as_ref().and_then(|name| self.position(&[&simplify(name)]));
+        let site = named.or_else(|| self.position(&SITE_NAMES));
         let place_columns = PlaceColumns::find(&self.cells, hints)?;
         let is_read = |index: usize| {
             [Some(day), clock, site].contains(&Some(index))
