@@ -80,3 +80,9 @@ def test_a_report_of_several_files_has_monthly_values(rea6, plain_years):
     assert_allclose(
         ours.loc["2018-03", ["T", "GHI"]], [march["T"].mean(), march.GHI.sum() / 1000], rtol=1e-3
     )
+
+
+def test_a_day_is_drawn_from_one_to_midnight(rea6, wide):
+    words = [wide, "--variable", "T"]
+    hours = pixels(rea6, *words, "--from", "2018-02-03T01", "--to", "2018-02-04T00")
+    assert (pixels(rea6, *words, "--time", "2018-02-03") == hours).all()

@@ -12,6 +12,7 @@ use crate::{
     catalog::Variable,
     disk::Output,
     disk::extension,
+    store::Contents,
     using::{
         plot::{GIF, PNG, Palette, Style, animation, picture},
         series::{Selection, Series},
@@ -69,7 +70,12 @@ impl Args {
             ..self.span.resolve()
         };
         if let Some(time) = self.time {
-            (selection.from, selection.to) = (Some(*time.start()), Some(*time.end()));
+            let (first, last) = time.into_inner();
+            // An hour's stamp ends it, and a period's starts it.
+            let is_hourly = Contents::read(&self.files[0])?.record.spacing().is_none();
+            let shift = i32::from(is_hourly && first != last);
+            (selection.from, selection.to) =
+                (Some(Hour(first.0 + shift)), Some(Hour(last.0 + shift)));
         }
         let series = Series::open(&self.files, &selection, &reporter())?;
         let style = &Style {
