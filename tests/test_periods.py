@@ -180,3 +180,12 @@ def test_files_of_periods_join(rea6, years):
     rea6(*words, "--to", "2018-01", "-o", "a.nc")
     rea6(*words, "--from", "2018-02", "-o", "b.nc")
     assert len(rea6("extract", "a.nc", "b.nc", "--at", "52.1,5.18").stdout.splitlines()) == 13
+
+
+def test_a_constant_leaves_the_count_of_hours_alone(rea6, years):
+    words = ["extract", years / "months/COSMO_REA6_2018_Jul.nc", "--at", "52.1,5.18"]
+    alone, beside = (
+        rea6(*words, "--every", "month", "--variables", names).stdout.split(",")[-1]
+        for names in ["ALBEDO", "ALBEDO,HSURF"]
+    )
+    assert int(alone) == int(beside) > 300

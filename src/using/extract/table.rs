@@ -105,8 +105,8 @@ impl<'a> Table<'a> {
         let places = table.stored;
         let meter = series.reporter.meter("reading", timeline.len() * quantities.len());
         // The dark has no albedo, which says nothing of the other variables' hours.
-        let is_counted =
-            |variable: &Variable| variable.kind != Kind::Reflectance || quantities.len() == 1;
+        let hourly = quantities.iter().filter(|quantity| !quantity.variable.is_constant()).count();
+        let is_counted = |variable: &Variable| variable.kind != Kind::Reflectance || hourly == 1;
         for (column, quantity) in quantities.iter().enumerate() {
             let mut first = 0;
             let mut values = Vec::new();
