@@ -178,3 +178,9 @@ def test_a_grid_that_misses_every_cell_is_refused(rea6, years):
     source = years / "months/COSMO_REA6_2018_Jul.nc"
     flags = ["--variables", "T", "--bbox", "51.88,5.35,51.8,5.5", "--grid", 0.05]
     assert "finer --grid" in rea6.fails("export", source, *flags, "-o", "g.nc")
+
+
+def test_a_cutout_does_not_mind_a_lone_wind_component(rea6, years):
+    source = years / "months/COSMO_REA6_2018_Jul.nc"
+    path = export(rea6, source, "--variables", "T,U_10M", "--format", "atlite")
+    assert "temperature" in xr.open_dataset(path)

@@ -120,7 +120,8 @@ impl<'a> Export<'a> {
     fn new(series: &'a Series, request: &'a Request<'a>) -> Result<Self> {
         let (grid, axes, weights) = request.resampling.apply(series, request.area)?;
         let mut reduction = Reduction::new(series, weights, request.variables, request.rule)?;
-        if matches!(request.resampling, Resampling::Regular(_)) {
+        if matches!(request.resampling, Resampling::Regular(_)) && request.format != Format::Atlite
+        {
             resample::turn_winds(&mut reduction, &grid)?;
         }
         let described = |variable| (variable, request.describe(&reduction, axes, variable));
