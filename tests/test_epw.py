@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pvlib
 import pytest
-from conftest import ROOT
+from conftest import ROOT, synth
 from judges import energyplus, load
 from ladybug.epw import EPW
 from ladybug.skymodel import calc_horizontal_infrared
@@ -104,3 +104,20 @@ def test_rain_snow_albedo_long_wave_and_terrain_are_used_as_they_are(rea6, years
     assert_allclose(by_day.albedo, by_day.ALBEDO, atol=0.00051)
     assert both.albedo.max() < 1 and both.PRECIP.sum() > 100 and both.SNOWFALL.sum() > 1
     simulate(rea6.folder / "one.epw", rea6.folder / "simulation")
+
+
+def test_a_picked_year_has_its_own_legal_time(rea6, tmp_path):
+    # Istanbul went from UTC+2 to UTC+3 in September 2016.
+    flags = ["--variables", "epw", "--window", "259,671,3,3"]
+    for year in (2015, 2017):
+        source = synth(tmp_path / "s", "--year", str(year), *flags)
+    rea6.make(source, "--variables", "epw", year="2015,2017", months="1-12")
+    files = sorted(rea6.folder.glob("output/*.nc"))
+    cell = load(files[0]).isel(y=1, x=1)
+    offsets = set()
+    for pick in ["min:T", "max:T"]:
+        at = f"{float(cell.latitude)},{float(cell.longitude)}"
+        rea6("extract", *files, "--at", at, "--pick", pick, "-o", "picked.epw")
+        rows, header = pvlib.iotools.read_epw(rea6.folder / "picked.epw")
+        offsets.add((rows.year.iloc[0], header["TZ"]))
+    assert offsets == {(2015, 2), (2017, 3)}

@@ -366,7 +366,10 @@ pub(super) fn write(
                 .collect(),
             Years::Picked(pick, climates) => {
                 let chosen = table.chosen_for(place).context("no year was picked")?;
-                let utc_offset = offset_in(series.span().1.month().year());
+                let utc_offset = offset_in(match chosen {
+                    Chosen::Real(year) => year,
+                    Chosen::Typical(_) => series.span().1.month().year(),
+                });
                 let mut blended = columns.iter().map(|slots| slots.to_vec()).collect_vec();
                 for (variable, slots) in table.variables.iter().zip(&mut blended) {
                     chosen.blend(variable, slots, utc_offset);
