@@ -86,3 +86,7 @@ def test_a_day_is_drawn_from_one_to_midnight(rea6, wide):
     words = [wide, "--variable", "T"]
     hours = pixels(rea6, *words, "--from", "2018-02-03T01", "--to", "2018-02-04T00")
     assert (pixels(rea6, *words, "--time", "2018-02-03") == hours).all()
+
+
+def test_a_range_of_almost_nothing_is_drawn(rea6, wide):
+    assert pixels(rea6, wide, "--variable", "T", "--range", "0,5e-324").any()

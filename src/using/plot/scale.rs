@@ -50,7 +50,7 @@ pub(super) fn ticks(least: f64, most: f64, wanted: f64) -> Vec<(f64, String)> {
     let power = 10f64.powf(rough.log10().floor());
     let step =
         [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= rough).unwrap_or(10.0) * power;
-    let decimals = (-step.log10().floor()).max(0.0) as usize;
+    let decimals = (-step.log10().floor()).clamp(0.0, 12.0) as usize;
     let multiples = (least / step).ceil() as i64..=(most / step).floor() as i64;
     multiples
         .take(100)
