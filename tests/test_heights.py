@@ -147,3 +147,11 @@ def test_every_command_takes_a_constant(rea6, years):
         assert_array_equal(stored[name], ours[name])
     rows = rea6("extract", path, *names, "--at", "52.10,5.18").stdout.splitlines()[1:]
     assert {np.float32(row.split(",")[-2]) for row in rows} == {ours.HSURF.values[4, 4]}
+
+
+def test_files_from_a_root_and_from_its_branch_may_overlap(rea6, tmp_path):
+    root = synth(tmp_path / "s/COSMO_REA6", *SMALL, "--variables", "T", "--tree")
+    for name, source in {"a": root, "b": root / "hourly/2D"}.items():
+        rea6.plan(source, "--variables", "T", "--work-dir", name, command="run")
+    notes = rea6("extract", *rea6.folder.glob("?/output/*.nc"), "--at", "52.1,5.18").stderr
+    assert "each hour is taken once" in notes

@@ -67,12 +67,17 @@ impl Settings {
         self.keep_bits.map_or(0.0, |bits| 0.5f32.powi(i32::from(bits) + 1))
     }
 
+    /// The archive's root and its usual branch are one source.
+    pub(crate) fn has_source_of(&self, other: &Self) -> bool {
+        self.dataset.root_of(&self.source) == self.dataset.root_of(&other.source)
+    }
+
     /// Whether files made with `wanted` hold all that files made with these settings do.
     pub(crate) fn is_part_of(&self, wanted: &Self) -> bool {
-        let Self { dataset, source, variables, area, complevel, keep_bits } = self;
+        let Self { dataset, source: _, variables, area, complevel, keep_bits } = self;
         catalog::are_among(variables, &wanted.variables)
             && *dataset == wanted.dataset
-            && dataset.root_of(source) == dataset.root_of(&wanted.source)
+            && self.has_source_of(wanted)
             && *area == wanted.area
             && *complevel == wanted.complevel
             && *keep_bits == wanted.keep_bits

@@ -127,7 +127,7 @@ fn check_repeat(files: &[Contents], a: &Step, b: &Step) -> Result<()> {
     let settings = &one.record.settings;
     let others = &other.record.settings;
     ensure!(
-        settings.source == others.source && settings.keep_bits == others.keep_bits,
+        settings.has_source_of(others) && settings.keep_bits == others.keep_bits,
         "{} and {} both hold {}, from different sources or with different --keep-bits; leave one out",
         one.path.display(),
         other.path.display(),
