@@ -245,3 +245,8 @@ def test_a_list_that_seems_to_ask_for_more_gets_a_word(rea6, wide):
         shapes.set_geometry(shapes.buffer(metres)).to_file(rea6.folder / f"{metres}.gpkg")
         notes = rea6("extract", wide, "--sites", f"{metres}.gpkg", *HOUR).stderr
         assert ("--regions" in notes) == (metres > 50)
+
+
+def test_a_spreadsheets_word_for_no_elevation(rea6, wide):
+    (rea6.folder / "s.csv").write_text("id,lat,lon,elevation\na,52.1,5.18,#N/A\n")
+    assert rea6("extract", wide, "--sites", "s.csv", *HOUR).stdout.count("\na,") == 1

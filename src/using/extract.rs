@@ -29,7 +29,9 @@ pub(crate) use pick::Pick;
 pub(crate) use placed::{Placed, area_around, settle};
 use placed::{SITES_SHOWN, as_text, header_text, skip_or_refuse, tell_cells};
 pub(crate) use regions::{Regions, read_regions};
-pub(crate) use sites::{PlaceColumns, Site, number, read_sites};
+pub(crate) use sites::{
+    MISSING_CODES, ON_EARTH, PlaceColumns, Site, means_no_value, number, read_sites,
+};
 use table::Labels;
 pub(crate) use table::{Group, Table};
 

@@ -9,8 +9,8 @@ use std::{io::Read, path::Path, str::FromStr};
 
 use anyhow::{Context, Result, ensure};
 pub(crate) use columns::Columns as PlaceColumns;
-pub(crate) use degrees::number;
 use degrees::point;
+pub(crate) use degrees::{MISSING_CODES, ON_EARTH, means_no_value, number};
 use encoding_rs::WINDOWS_1252;
 use geo::{BoundingRect, Centroid};
 use itertools::Itertools;

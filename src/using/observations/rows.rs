@@ -12,13 +12,10 @@ use super::{
 use crate::{
     calendar::Zone,
     using::{
-        extract::{Site, number},
+        extract::{MISSING_CODES, Site, means_no_value, number},
         features::{MAX_ID_CHARS, decode},
     },
 };
-
-const NO_VALUE: [&str; 7] = ["", "na", "n/a", "#n/a", "nan", "null", "-"];
-const MISSING_CODES: [f64; 4] = [-999.0, -999.9, -9999.0, -9999.9];
 
 /// What a block has of one station.
 pub(super) struct Part {
@@ -39,7 +36,7 @@ fn cell(row: &ByteRecord, index: usize) -> &[u8] {
 fn parse_value(cell: &[u8]) -> Result<f64> {
     let unusual = || {
         let text = String::from_utf8_lossy(cell);
-        if NO_VALUE.iter().any(|word| text.eq_ignore_ascii_case(word)) {
+        if means_no_value(&text) {
             return Ok(f64::NAN);
         }
         number(&text).filter(|value| value.abs() < 1e30).with_context(|| {

@@ -13,7 +13,7 @@ use crate::{
     catalog::{Timing, VARIABLES, Variable},
     grid::{Point, wrap_typed_longitude},
     using::{
-        extract::{Site, number},
+        extract::{ON_EARTH, Site, number},
         features::{decode, simplify},
     },
 };
@@ -58,7 +58,7 @@ fn read(header: &Header<'_>) -> Result<Layout> {
     let site = number(field("lat")).zip(number(field("lon"))).map(|(lat, lon)| Site {
         id: id.clone(),
         place: Point { lat, lon: wrap_typed_longitude(lon) },
-        elevation: number(field("alt")).filter(|metres| (-500.0..9000.0).contains(metres)),
+        elevation: number(field("alt")).filter(|metres| ON_EARTH.contains(metres)),
     });
     let time = Time::Parts { hours: timing.covers_a_period().into() };
     let column = Column { index: COLUMNS.len() - 1, variable, timing: Some(timing), convert };

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{
     Site,
-    degrees::{number, point},
+    degrees::{ON_EARTH, means_no_value, number, point},
 };
 use crate::{
     grid::Point,
@@ -85,7 +85,6 @@ const ELEVATIONS: [&str; 8] = [
 ];
 const HUB_HEIGHTS: [&str; 4] = ["hubheight", "nabenhoehe", "nabenhöhe", "ashoogte"];
 const OTHER_UNITS: [&str; 9] = ["s", "south", "w", "west", "rad", "radians", "ft", "feet", "km"];
-const NO_ELEVATION: [f64; 4] = [-999.0, -999.9, -9999.0, -9999.9];
 
 fn check_units(name: &str) -> Result<()> {
     let lower = name.to_lowercase();
@@ -113,9 +112,7 @@ pub(super) fn note_hub_height(names: &[String], reporter: &Reporter) {
 
 /// `decimal_marks` are those that the coordinates beside it have.
 pub(super) fn elevation(text: &str, decimal_marks: &[char]) -> Result<Option<f64>> {
-    let metres = number(text);
-    let is_empty = ["", "na", "n/a", "nan", "null", "-"].contains(&text.to_lowercase().as_str());
-    if is_empty || metres.is_some_and(|metres| NO_ELEVATION.contains(&metres)) {
+    if means_no_value(text) {
         return Ok(None);
     }
     // 1,234 beside a latitude of 52.1 is more likely a thousand than one.
@@ -123,8 +120,8 @@ pub(super) fn elevation(text: &str, decimal_marks: &[char]) -> Result<Option<f64
         text.split_once(mark).is_some_and(|(_, rest)| rest.len() == 3)
             && !decimal_marks.contains(&mark)
     };
-    let is_plain = |metres: &f64| (-500.0..9000.0).contains(metres) && !groups(',') && !groups('.');
-    metres.filter(is_plain).map(Some).with_context(|| {
+    let is_plain = |metres: &f64| ON_EARTH.contains(metres) && !groups(',') && !groups('.');
+    number(text).filter(is_plain).map(Some).with_context(|| {
         format!("the elevation {text:?} is not a plain number of metres; write it without units or thousands separators")
     })
 }

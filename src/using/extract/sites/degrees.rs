@@ -1,6 +1,6 @@
 //! Numbers and angles as people type them.
 
-use std::sync::LazyLock;
+use std::{ops::Range, sync::LazyLock};
 
 use anyhow::{Context, Result};
 use regex::Regex;
@@ -13,6 +13,16 @@ static SEXAGESIMAL: LazyLock<Regex> = LazyLock::new(|| {
           | (?<decimal_minutes> [0-5]?[0-9] (?: [.,][0-9]+)?) \s* ['′’]? ) $"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
+
+const NO_VALUE: [&str; 7] = ["", "na", "n/a", "#n/a", "nan", "null", "-"];
+pub(crate) const MISSING_CODES: [f64; 4] = [-999.0, -999.9, -9999.0, -9999.9];
+/// The elevations that land has, in metres.
+pub(crate) const ON_EARTH: Range<f64> = -500.0..9000.0;
+
+pub(crate) fn means_no_value(text: &str) -> bool {
+    NO_VALUE.iter().any(|word| text.eq_ignore_ascii_case(word))
+        || number(text).is_some_and(|number| MISSING_CODES.contains(&number))
+}
 
 pub(crate) fn number(text: &str) -> Option<f64> {
     text.trim()
