@@ -13,6 +13,7 @@ use super::{
     scores::Sums,
 };
 use crate::{
+    calendar::Month,
     catalog::{self, Variable},
     disk::{Kind, is_marked},
     using::{plot, series::Series},
@@ -25,10 +26,12 @@ pub(super) const KIND: Kind = Kind::file("a page of scores", |path| {
 /// More stations share their pictures.
 const MOST_DRAWN_APART: usize = 8;
 const POINTS_A_PICTURE: usize = 4000;
-const MONTHS: [&str; 12] =
-    ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const SCORES_HEAD: &str =
     "<th>Hours</th><th>Bias</th><th>MAE</th><th>RMSE</th><th>Correlation</th>";
+
+fn month_names() -> impl Iterator<Item = String> {
+    (1..=12).map(|number| Month::known(2000, number).abbreviation())
+}
 
 /// What the pictures need of a record, beside its months.
 pub(super) struct Figures {
@@ -73,15 +76,15 @@ fn section(title: &str, outcomes: &[&Outcome]) -> Result<String> {
     if variable.kind != catalog::Kind::Bearing {
         let monthly = by_month
             .iter()
-            .zip(MONTHS)
-            .map(|(sums, name)| (name.into(), sums.means()))
+            .zip(month_names())
+            .map(|(sums, name)| (name, sums.means()))
             .collect_vec();
         let daily =
             by_hour.zip(0..).map(|(sums, hour)| (format!("{hour:02}"), sums.means())).collect_vec();
         html += &plot::cycle(variable, "Monthly cycle", &monthly)?;
         html += &plot::cycle(variable, "Daily cycle, by hour of UTC", &daily)?;
     }
-    let rows = by_month.iter().zip(MONTHS).map(|(sums, name)| {
+    let rows = by_month.iter().zip(month_names()).map(|(sums, name)| {
         format!("<tr><th>{name}</th>{}</tr>", score_cells(&sums.scores(variable), variable))
     });
     writeln!(

@@ -6,7 +6,7 @@
 use itertools::{Itertools, iproduct};
 use serde::Serialize;
 
-use crate::{calendar::Hour, catalog::Variable, grid::Grid};
+use crate::{calendar::Hour, catalog::Variable, grid::Grid, using::reduce::quantile};
 
 /// How many median absolute deviations of the neighbours a suspect lies beyond the least spike.
 const DEVIATIONS: f32 = 4.0;
@@ -43,8 +43,7 @@ impl std::fmt::Display for Suspect {
 }
 
 fn median(values: &mut [f32]) -> f32 {
-    values.sort_unstable_by(f32::total_cmp);
-    f32::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
+    quantile(values, 0.5) as f32
 }
 
 /// How far a cell lies from its neighbours' median, and how far they do themselves.
