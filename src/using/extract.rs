@@ -5,6 +5,7 @@
 mod chosen;
 mod csv;
 mod epw;
+mod escape;
 mod height;
 mod parquet;
 mod pick;
@@ -23,11 +24,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 pub(crate) use epw::widen_to_years;
 use epw::{Climate, Years};
+use escape::{as_text, file_stem, header_text};
 pub(crate) use height::{change_of, select_temperature};
 use itertools::Itertools;
 pub(crate) use pick::Pick;
 pub(crate) use placed::{Placed, area_around, settle};
-use placed::{SITES_SHOWN, as_text, header_text, skip_or_refuse, tell_cells};
+use placed::{SITES_SHOWN, skip_or_refuse, tell_cells};
 pub(crate) use regions::{Regions, read_regions};
 pub(crate) use sites::{
     MISSING_CODES, ON_EARTH, PlaceColumns, Site, means_no_value, number, read_sites,

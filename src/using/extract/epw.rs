@@ -335,14 +335,11 @@ pub(super) fn write(
         let offset_in =
             |year| utc_offset.unwrap_or_else(|| zone::standard_offset(site.site.place, year));
         let save = |suffix: String, weather: Weather<'_>| {
-            save(
-                &format!("{}_{suffix}.epw", super::placed::file_stem(&site.site.id)),
-                &weather.text()?,
-            )
-            .map(|()| Saved {
-                utc_offset: weather.utc_offset,
-                has_filled_hours: weather.filled_hours().next().is_some(),
-            })
+            save(&format!("{}_{suffix}.epw", super::file_stem(&site.site.id)), &weather.text()?)
+                .map(|()| Saved {
+                    utc_offset: weather.utc_offset,
+                    has_filled_hours: weather.filled_hours().next().is_some(),
+                })
         };
         match years {
             Years::Each(years) => years

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::{Placed, Table, as_text, header_text, placed::file_stem, table::Group};
+use super::{Placed, Table, as_text, file_stem, header_text, table::Group};
 use crate::{
     catalog::Variable,
     disk::{Kind, is_marked},
