@@ -184,3 +184,14 @@ def test_a_cutout_does_not_mind_a_lone_wind_component(rea6, years):
     source = years / "months/COSMO_REA6_2018_Jul.nc"
     path = export(rea6, source, "--variables", "T,U_10M", "--format", "atlite")
     assert "temperature" in xr.open_dataset(path)
+
+
+@pytest.mark.long
+def test_a_geotiff_over_4_gib(rea6, wide):
+    flags = [wide, "--variables", "T", "--grid", 0.001, "--bbox", "52.7,4.5,51.5,6"]
+    path = export(rea6, *flags, name="big.tif")
+    last = load(export(rea6, *flags, "--from", "2018-03-01T00:00"))["T"][-1]
+    with rasterio.open(path) as raster:
+        assert path.stat().st_size > 2**32 and raster.count == 672
+        assert_array_equal(raster.read(672)[::-1], last)
+    path.unlink()
