@@ -29,7 +29,8 @@ const MOST_CHUNK_SIDE: usize = 256;
 const LEAST_CHUNK_VALUES: usize = 1 << 14;
 /// A whole chunk. Blosc's own choice is an eighth of that, and sets Zstandard up anew for each.
 const BLOSC_BLOCK_BYTES: usize = 4 * MOST_CHUNK_SIDE * MOST_CHUNK_SIDE;
-const SHARD_VALUES: usize = 17 << 20;
+/// One layer of the source's chunks. A buffer for twice that would come fresh from the kernel each time.
+const SHARD_VALUES: usize = 4 << 20;
 
 pub(super) const KIND: Kind = Kind::folder("a Zarr export", recognise);
 
