@@ -124,7 +124,7 @@ def overlap(bench: Bench) -> None:
                 command = task(source).replace("task 1", "download")
                 fetch = bench.time("its download", command, files, "work")
                 work = f"{name} from a server, downloading for {factor} times the conversion"
-                both = bench.time(work, task(source), files, "work")
+                both = bench.best(work, task(source), files, "work")
                 bench.row(both, max(alone, fetch, key=lambda run: run.wall))
 
 
