@@ -30,7 +30,7 @@ pub(super) fn rule(canvas: &mut Canvas, frame: Frame, scale: &Scale) {
     canvas.text(&scale.units, (frame.left - 9.0, frame.top - 16.0), 1.0, LABEL_SIZE, INK);
 }
 
-/// A value for every hour from `first_day` on, NaN where the file has none.
+/// A value for every hour from 01:00 of `first_day` on, NaN where the file has none.
 pub(super) struct Hourly<'a> {
     variable: &'a Variable,
     first_day: i32,
@@ -42,12 +42,24 @@ impl<'a> Hourly<'a> {
         let by_hour: BTreeMap<_, _> =
             hours.iter().map(|hour| hour.0).zip(values.iter().copied()).collect();
         let (first, last) = by_hour.keys().copied().minmax().into_option().unwrap_or_default();
-        // The midnight that closes a month would add a day with one hour.
-        let days = first.div_euclid(24)..=(last - 1).max(first).div_euclid(24);
-        let every_hour = days.start() * 24..(days.end() + 1) * 24;
+        // A stamp ends its hour, so midnight belongs to the day before.
+        let days = (first - 1).div_euclid(24)..=(last - 1).div_euclid(24);
+        let every_hour = days.start() * 24 + 1..=(days.end() + 1) * 24;
         let values =
             every_hour.map(|hour| by_hour.get(&hour).copied().unwrap_or(f32::NAN)).collect();
         Self { variable, first_day: *days.start(), values }
+    }
+
+    /// A day with a gap has no mean, since the hours that are left would bias it.
+    fn daily_means(&self) -> Vec<f32> {
+        let whole_mean = |day: &[f32]| {
+            if day.iter().any(|value| value.is_nan()) {
+                f32::NAN
+            } else {
+                Tally::mean_of(self.variable, day)
+            }
+        };
+        self.values.chunks(24).map(whole_mean).collect()
     }
 
     fn sheet(&self, title: &str) -> Result<Canvas> {
@@ -75,15 +87,7 @@ impl<'a> Hourly<'a> {
         let scale = Scale::of(self.variable, &self.values, units, &Style::default());
         let height = |value| inset(&scale, value);
         rule(&mut canvas, FRAME, &scale);
-        // A day with a gap has no mean, since the hours that are left would bias it.
-        let whole_mean = |day: &[f32]| {
-            if day.iter().filter(|value| value.is_nan()).count() > 1 {
-                f32::NAN
-            } else {
-                Tally::mean_of(self.variable, day)
-            }
-        };
-        let daily = self.values.chunks(24).map(whole_mean).collect_vec();
+        let daily = self.daily_means();
         for (values, colour, width) in
             [(&self.values, [125, 170, 215], 1.4), (&daily, [15, 60, 120], 2.2)]
         {
@@ -110,15 +114,31 @@ impl<'a> Hourly<'a> {
         canvas.fill(FRAME, |across, up| {
             scale.colour(self.values[(across * days as f32) as usize * 24 + (up * 24.0) as usize])
         });
-        for hour in (0..24).step_by(3) {
+        for hour in (3..=24).step_by(3) {
             canvas.tick_left(
                 FRAME,
-                FRAME.at(0.0, (f64::from(hour) + 0.5) / 24.0).1,
+                FRAME.at(0.0, (f64::from(hour) - 0.5) / 24.0).1,
                 &format!("{hour:02}:00"),
             );
         }
         canvas.outline(FRAME);
         scale.draw(&mut canvas, FRAME);
         Ok(canvas)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{calendar::Month, catalog};
+
+    #[test]
+    fn a_day_runs_from_one_to_midnight() {
+        let hours = Month::known(2018, 2).hours().collect_vec();
+        let mut values = (0..hours.len()).map(|index| (index / 24) as f32).collect_vec();
+        values[47] = f32::NAN;
+        let daily = Hourly::new(&catalog::T, &hours, &values).daily_means();
+        assert_eq!((daily.len(), daily[0], daily[2], daily[27]), (28, 0.0, 2.0, 27.0));
+        assert!(daily[1].is_nan());
     }
 }
