@@ -175,3 +175,16 @@ def test_a_full_disk(rea6, wide_archive, wide, tmp_path):
         assert_same_values(rea6.folder / OUTPUT, undisturbed)
     finally:
         subprocess.run(["umount", "--lazy", rea6.folder], check=True)
+
+
+@pytest.mark.root
+def test_the_room_for_kept_grib_is_checked_beforehand(planned):
+    kept = planned.folder / "decompress"
+    kept.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", kept], check=True)
+    try:
+        assert re.search("not enough space in .*decompress", planned.fails("task", 1))
+    finally:
+        subprocess.run(["umount", "--lazy", kept], check=True)
+    planned("task", 1)
+    assert len(list(kept.rglob("*.grb"))) == 2
