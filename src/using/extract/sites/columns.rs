@@ -126,6 +126,12 @@ pub(super) fn elevation(text: &str, decimal_marks: &[char]) -> Result<Option<f64
     })
 }
 
+/// As 140.800 or 140,800 may be.
+fn may_be_thousands(text: &str) -> bool {
+    number(text).is_some_and(|number| number.abs() < 1000.0)
+        && text.trim().split_once([',', '.']).is_some_and(|(_, rest)| rest.len() == 3)
+}
+
 pub(crate) struct Columns {
     pub(super) names: Vec<String>,
     count: usize,
@@ -222,7 +228,7 @@ impl Columns {
                 })?
                 .0
         } else if !crs.is_in_degrees() {
-            numbers.with_context(|| format!("{east:?} and {north:?} are not plain numbers; write them without thousands separators"))?
+            numbers.with_context(|| format!("{east:?} and {north:?} are not two plain numbers; give both, without thousands separators"))?
         } else if let Some(far) = numbers.filter(|at| at.x.abs().max(at.y.abs()) > 1000.0) {
             far
         } else {
@@ -234,6 +240,10 @@ impl Columns {
             "{}, {} looks like degrees, and --crs is a projection; leave out --crs",
             at.x,
             at.y
+        );
+        ensure!(
+            crs.is_in_degrees() || !(may_be_thousands(east) && may_be_thousands(north)),
+            "{east:?} and {north:?} could be thousands or fractions; write them without thousands separators, or add a fourth decimal"
         );
         crs.place(at)
     }
