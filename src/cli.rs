@@ -197,6 +197,7 @@ pub(crate) fn run(words: impl IntoIterator<Item = impl Into<OsString>>) -> Resul
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    process::share_heaps();
     process::keep_large_buffers();
     let ended = process::end_cleanly().and_then(|()| pool::catch(|| run(std::env::args_os()))?);
     let Err(error) = ended else { return ExitCode::SUCCESS };

@@ -44,3 +44,14 @@ fn exit_on_signals() -> Result<()> {
 pub(super) fn keep_large_buffers() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
 }
+
+/// glibc gives each thread a heap of its own, and each heap keeps the most that it ever held.
+/// With a few shared ones, the process stays near what is in use.
+#[allow(unsafe_code)]
+pub(super) fn share_heaps() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes two numbers, and no other thread has been started.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 4);
+    }
+}
