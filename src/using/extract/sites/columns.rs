@@ -116,11 +116,8 @@ pub(super) fn elevation(text: &str, decimal_marks: &[char]) -> Result<Option<f64
         return Ok(None);
     }
     // 1,234 beside a latitude of 52.1 is more likely a thousand than one.
-    let groups = |mark: char| {
-        text.split_once(mark).is_some_and(|(_, rest)| rest.len() == 3)
-            && !decimal_marks.contains(&mark)
-    };
-    let is_plain = |metres: &f64| ON_EARTH.contains(metres) && !groups(',') && !groups('.');
+    let is_ambiguous = may_be_thousands(text) && !text.contains(decimal_marks);
+    let is_plain = |metres: &f64| ON_EARTH.contains(metres) && !is_ambiguous;
     number(text).filter(is_plain).map(Some).with_context(|| {
         format!("the elevation {text:?} is not a plain number of metres; write it without units or thousands separators")
     })
