@@ -53,7 +53,6 @@ def make_icon(bench: Bench, folder: str, window: str) -> None:
 
 
 def shuffle_messages(path: Path) -> None:
-    # A message at a time: a child's peak memory starts from that of this process.
     with path.open("rb") as old:
         size = int.from_bytes(old.read(7)[4:], "big")
         starts = list(range(0, path.stat().st_size, size))

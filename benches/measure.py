@@ -54,9 +54,9 @@ class Bench:
         with (self.folder / "log.txt").open("a") as log:
             print(f"\n## {name}", file=log, flush=True)
             start = time.perf_counter()
-            child = subprocess.Popen(
-                ["bash", "-ec", command], cwd=self.folder, stdout=log, stderr=log
-            )
+            # A child's peak memory starts from its parent's, so a small parent measures it.
+            measured = ["/usr/bin/time", "-f", "%M", "-o", "peak.txt", "bash", "-ec", command]
+            child = subprocess.Popen(measured, cwd=self.folder, stdout=log, stderr=log)
             _, status, usage = os.wait4(child.pid, 0)
             wall = time.perf_counter() - start
         if status != 0:
@@ -64,7 +64,8 @@ class Bench:
         size = size_of(self.folder / output) if output else 0
         if output and not keep:
             remove(self.folder / output)
-        run = Run(name, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, size)
+        peak_kib = int((self.folder / "peak.txt").read_text())
+        run = Run(name, wall, usage.ru_utime + usage.ru_stime, peak_kib / 1024, size)
         print(run, file=sys.stderr, flush=True)
         return run
 
