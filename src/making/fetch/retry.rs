@@ -90,3 +90,35 @@ impl Downloader {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{making::fetch::Cache, progress::Reporter};
+
+    fn downloader() -> Downloader {
+        Downloader::new(Cache {
+            folder: "downloads".into(),
+            source: String::new(),
+            work_dir: ".".into(),
+            reporter: Reporter::default(),
+        })
+    }
+
+    #[test]
+    fn a_server_is_given_up_only_if_it_has_answered_nobody() {
+        let urls = [Url::parse("http://127.0.0.1/a").unwrap()];
+        let answer = |downloader: &Downloader| downloader.on_a_server(&urls, "", |_, _| Ok(()));
+        for answers_another in [false, true] {
+            let downloader = downloader();
+            let refused = downloader.on_a_server::<()>(&urls, "", |_, _| {
+                if answers_another {
+                    answer(&downloader)?;
+                }
+                Err(Fault::Unreachable(anyhow!("refused")))
+            });
+            assert!(refused.is_err());
+            assert_eq!(answer(&downloader).is_ok(), answers_another);
+        }
+    }
+}
