@@ -13,6 +13,7 @@ use std::{
 use anyhow::{Result, anyhow, ensure};
 
 const BYTES_UNDER_WAY: usize = 256 << 20;
+const VALUES_A_SHARE: usize = 1 << 17;
 
 #[allow(clippy::needless_pass_by_value, reason = "it is what a panic leaves")]
 fn as_bug(payload: Box<dyn Any + Send>) -> anyhow::Error {
@@ -38,6 +39,15 @@ pub(crate) fn check_outside() -> Result<()> {
         "this waits for rayon's pool, so call it from a thread outside the pool"
     );
     Ok(())
+}
+
+/// The fewest of these items that are worth handing to another thread.
+///
+/// Idle threads take a part of a running job before they start a new one, so small parts of a job
+/// keep them from whole ones.
+pub(crate) fn least_share(values_an_item: usize) -> usize {
+    let is_in_a_job = rayon::current_thread_index().is_some();
+    if is_in_a_job { VALUES_A_SHARE.div_ceil(values_an_item.max(1)) } else { 1 }
 }
 
 /// Jobs that run in parallel and are collected in the order in which they were pushed.

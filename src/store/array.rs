@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use super::{Chunk, ChunkOrigin, Layout, cf::Packing, codec::Filters, hdf5, layout::split};
 use crate::{
     grid::Window,
+    pool::least_share,
     timings::{Runs, timed},
 };
 
@@ -195,7 +196,8 @@ impl Array {
                 .flat_map(|(first, view)| cut_view(first, view, axis, &pieces))
                 .collect();
         }
-        parts.into_par_iter().try_for_each(|(first, mut view)| -> Result<()> {
+        let parts = parts.into_par_iter().with_min_len(least_share(self.layout.values()));
+        parts.try_for_each(|(first, mut view)| -> Result<()> {
             let (origin, start) = self.layout.locate(first);
             let chunk = self.chunk(origin)?;
             for (hour, mut map) in view.outer_iter_mut().enumerate() {

@@ -48,7 +48,7 @@ impl Resampling {
                 let grid = regular_grid(series, area, degrees)?;
                 let weights = bilinear(&series.grid, &grid);
                 ensure!(
-                    weights.reads_any_cell(),
+                    weights.cells_read() > 0,
                     "no point of this grid lies among the files' cells; choose a finer --grid, or another area"
                 );
                 Ok((grid, Axes::Regular, weights))

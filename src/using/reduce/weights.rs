@@ -10,6 +10,7 @@ use super::tally::bearing;
 use crate::{
     catalog::{Kind, Variable},
     grid::Window,
+    pool::least_share,
     store::Cells,
 };
 
@@ -75,8 +76,8 @@ impl Weights {
         if self.ends.is_empty() { self.cells.len() } else { self.ends.len() }
     }
 
-    pub(crate) fn reads_any_cell(&self) -> bool {
-        self.cells.len() > 0
+    pub(crate) fn cells_read(&self) -> usize {
+        self.cells.len()
     }
 
     /// The same without targets that repeat, and the place of each target among those.
@@ -126,12 +127,11 @@ impl Weights {
         };
         let targets_a_job = (ENTRIES_A_JOB * self.len() / self.entries.len().max(1)).max(1);
         let mut reduced = vec![0.0; maps.len() / self.cells.len() * self.len()];
-        reduced.par_chunks_mut(self.len()).zip(maps.par_chunks(self.cells.len())).for_each(
-            |(reduced, map)| {
-                let jobs = reduced.par_chunks_mut(targets_a_job).enumerate();
-                jobs.for_each(|(job, values)| fill(job * targets_a_job, values, map));
-            },
-        );
+        let steps = reduced.par_chunks_mut(self.len()).zip(maps.par_chunks(self.cells.len()));
+        steps.with_min_len(least_share(self.entries.len())).for_each(|(reduced, map)| {
+            let jobs = reduced.par_chunks_mut(targets_a_job).enumerate();
+            jobs.for_each(|(job, values)| fill(job * targets_a_job, values, map));
+        });
         reduced
     }
 }

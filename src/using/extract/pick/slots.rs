@@ -19,8 +19,8 @@ use crate::{
 const KEPT_BYTES: usize = 512 << 20;
 /// Each keeps a file open.
 const MOST_KEPT: usize = 128;
-/// A layer of chunks, twice.
-const READER_BYTES: usize = 32 << 20;
+/// A layer of chunks, twice. A small window's layer is a day, and takes less.
+const MOST_READER_BYTES: usize = 32 << 20;
 
 /// Holds one month of a quantity, with its spare hours.
 struct Track<'a> {
@@ -86,6 +86,7 @@ impl<'a> Slots<'a> {
         let reduction = self.reduction;
         let places = reduction.weights.len();
         let month_bytes = 4 * MONTH_SLOTS * places;
+        let reader_bytes = MOST_READER_BYTES.min(2 * 4 * 24 * reduction.weights.cells_read());
         let mut earlier = std::mem::take(&mut self.kept);
         let jobs = months.iter().map(|&(quantity, month)| {
             let track = earlier.remove(&(quantity.variable.name, month.year()));
@@ -95,7 +96,7 @@ impl<'a> Slots<'a> {
         let mut results = Vec::new();
         for_each_ordered(
             jobs,
-            month_bytes + READER_BYTES,
+            month_bytes + reader_bytes,
             |(quantity, month, track)| {
                 let track = track.moved_to(month, reduction)?;
                 let result = look(quantity, &track.slots[SPARE_HOURS * places..]);
