@@ -121,6 +121,7 @@ impl Field {
         match &self.values {
             Values::Constant(value) => out.fill(*value),
             Values::Words { bytes, start, scale } => {
+                warm_cache(word_rows(&bytes[*start..], self.columns, part));
                 scale_words(&bytes[*start..], self.columns, part, *scale, out);
             }
             Values::Unpacked(values) => {
@@ -138,6 +139,14 @@ fn word_rows<'a>(
     part: &'a Window,
 ) -> impl Iterator<Item = &'a [u8]> {
     part.y.clone().map(move |y| &words[2 * (y * columns + part.x.start)..][..2 * part.x.len()])
+}
+
+/// A tile's rows are too short for the processor to fetch ahead. In a loop that does nothing else,
+/// it waits for many of them at once.
+fn warm_cache<'a>(rows: impl Iterator<Item = &'a [u8]>) {
+    const CACHE_LINE: usize = 64;
+    let lines = rows.flat_map(|row| row.iter().step_by(CACHE_LINE).chain(row.last()));
+    std::hint::black_box(lines.fold(0, |all, byte| all | byte));
 }
 
 #[multiversion(targets("x86_64+avx2"))]
