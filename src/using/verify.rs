@@ -9,7 +9,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use ndarray::Array3;
 pub(crate) use neighbours::Suspect;
-use physics::Fault;
+use physics::{Fault, Zeniths};
 use rayon::prelude::*;
 pub(crate) use verdict::{Entry, Outcome, Verdict};
 
@@ -17,7 +17,6 @@ use crate::{
     calendar::Hour,
     catalog::Variable,
     disk,
-    grid::Direction,
     progress::Reporter,
     store::{Contents, Layout, Reader, Totals, is_disk_error, split},
 };
@@ -60,7 +59,7 @@ impl Track {
     fn add(
         &mut self,
         file: &Contents,
-        cells: &[Direction],
+        cells: &Zeniths,
         slab: &Array3<f32>,
         whole: Option<&Array3<f32>>,
     ) {
@@ -125,7 +124,7 @@ impl Track {
         };
         let found: Vec<_> = (carried.saturating_sub(1)..end).into_par_iter().map(search).collect();
         self.recent =
-            window[window.len().saturating_sub(2)..].iter().map(|map| map.to_vec()).collect();
+            window[window.len().saturating_sub(2)..].par_iter().map(|map| map.to_vec()).collect();
         for (step, suspects) in found {
             self.findings[step].suspects = suspects.len();
             self.suspects.extend(suspects);
@@ -169,7 +168,7 @@ pub(crate) fn verify(
 ) -> Result<Verdict> {
     let readers: Vec<_> =
         file.variables.iter().map(|variable| Reader::open(file, variable)).try_collect()?;
-    let cells = file.grid.directions();
+    let cells = Zeniths::of(&file.grid);
     let window = file.grid.whole();
     let has_partner = |&index: &usize| partners(file.variables[index]).next().is_some();
     let order = (0..file.variables.len()).sorted_by_key(has_partner).collect_vec();

@@ -9,18 +9,18 @@ use super::Finding;
 use crate::{
     calendar::Hour,
     catalog::{Kind, Variable},
-    grid::{Direction, dot},
+    grid::{Direction, Grid},
     store::{Record, Totals},
     sun::Sun,
 };
 
 /// sin(-2 degrees). The model's sun runs a few minutes off the true one.
-const NIGHT: f64 = -0.0349;
+const NIGHT: f32 = -0.0349;
 const TWILIGHT_IRRADIANCE: f32 = 5.0;
 /// Undoing a running mean swells its rounding to 10 W/m2, and global light has two such parts.
 const NOISE_OF_MEANS: f32 = 20.0;
 /// sin(10 degrees). No cloud takes all the light of a sun this high.
-const DAY: f64 = 0.1736;
+const DAY: f32 = 0.1736;
 const LEAST_DARK_CELLS: u32 = 8;
 /// Below this many cells, a field can repeat for a few hours by chance.
 const LARGE_FIELD: u64 = 1000;
@@ -68,9 +68,19 @@ impl Fault {
     }
 }
 
+/// The cells' directions, axis by axis and in single precision, so that eight are taken at once.
+pub(super) struct Zeniths([Vec<f32>; 3]);
+
+impl Zeniths {
+    pub(super) fn of(grid: &Grid) -> Self {
+        let cells = grid.directions();
+        Self(std::array::from_fn(|axis| cells.iter().map(|cell| cell[axis] as f32).collect()))
+    }
+}
+
 pub(super) struct Context<'a> {
     pub(super) hour: Hour,
-    pub(super) cells: &'a [Direction],
+    pub(super) cells: &'a Zeniths,
     pub(super) rounding: f32,
 }
 
@@ -79,15 +89,17 @@ pub(super) struct Context<'a> {
 #[multiversion(targets("x86_64+avx2"))]
 fn against_the_sun(
     map: &[f32],
-    cells: &[Direction],
+    cells: &Zeniths,
     suns: [Direction; 2],
     twilight: f32,
 ) -> (bool, bool) {
     let mut lit = false;
     let mut by_day = 0u32;
     let mut dark = 0u32;
-    for (&value, &cell) in izip!(map, cells) {
-        let [first, last] = suns.map(|sun| dot(sun, cell));
+    let Zeniths([xs, ys, zs]) = cells;
+    let suns = suns.map(|sun| sun.map(|part| part as f32));
+    for (&value, x, y, z) in izip!(map, xs, ys, zs) {
+        let [first, last] = suns.map(|sun| sun[0] * x + sun[1] * y + sun[2] * z);
         let is_day = (first > DAY) & (last > DAY);
         lit |= (value > twilight) & (first < NIGHT) & (last < NIGHT);
         by_day += u32::from(is_day);
