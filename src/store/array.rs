@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::{Chunk, ChunkOrigin, Layout, cf::Packing, codec::Filters, hdf5, layout::split};
 use crate::{
     grid::Window,
-    pool::least_share,
+    pool::{least_share, zeros},
     timings::{Runs, timed},
 };
 
@@ -185,7 +185,8 @@ impl Array {
 
     /// Some time steps of a window. Each chunk is inflated once, in parallel.
     pub(super) fn slab(&self, steps: &Range<usize>, window: &Window) -> Result<Array3<f32>> {
-        let mut slab = Array3::zeros((steps.len(), window.y.len(), window.x.len()));
+        let shape = (steps.len(), window.y.len(), window.x.len());
+        let mut slab = Array3::from_shape_vec(shape, zeros(steps.len() * window.cells()))?;
         let mut parts = vec![([0; 3], slab.view_mut())];
         for (axis, (range, step)) in
             [steps, &window.y, &window.x].into_iter().zip(self.layout.shape()).enumerate()
