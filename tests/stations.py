@@ -55,7 +55,7 @@ def red_noise(rng, shape, memory):
 
 def made_up_year():
     rng, day = np.random.default_rng(3), 2 * np.pi * HOURS.hour.to_numpy() / 24
-    season = -np.cos(2 * np.pi * (HOURS.dayofyear.to_numpy() + 10) / 366)
+    season = -np.cos(2 * np.pi * (HOURS.day_of_year.to_numpy() + 10) / 366)
     weather = [red_noise(rng, len(HOURS), 0.985) for _ in ERRORS]
     sun = (0.3 * season + 0.05 - 0.6 * np.cos(day - 0.05)).clip(0)
     columns = {
