@@ -116,17 +116,21 @@ pub(super) fn elevation(text: &str, decimal_marks: &[char]) -> Result<Option<f64
         return Ok(None);
     }
     // 1,234 beside a latitude of 52.1 is more likely a thousand than one.
-    let is_ambiguous = may_be_thousands(text) && !text.contains(decimal_marks);
-    let is_plain = |metres: &f64| ON_EARTH.contains(metres) && !is_ambiguous;
+    let groups = |mark: char| has_three_after(mark, text) && !decimal_marks.contains(&mark);
+    let is_plain = |metres: &f64| ON_EARTH.contains(metres) && !groups(',') && !groups('.');
     number(text).filter(is_plain).map(Some).with_context(|| {
         format!("the elevation {text:?} is not a plain number of metres; write it without units or thousands separators")
     })
 }
 
+fn has_three_after(mark: char, text: &str) -> bool {
+    text.split_once(mark).is_some_and(|(_, rest)| rest.len() == 3)
+}
+
 /// As 140.800 or 140,800 may be.
 fn may_be_thousands(text: &str) -> bool {
     number(text).is_some_and(|number| number.abs() < 1000.0)
-        && text.trim().split_once([',', '.']).is_some_and(|(_, rest)| rest.len() == 3)
+        && [',', '.'].into_iter().any(|mark| has_three_after(mark, text.trim()))
 }
 
 pub(crate) struct Columns {
