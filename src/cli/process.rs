@@ -46,7 +46,7 @@ pub(super) fn keep_large_buffers() {
 }
 
 /// glibc gives each thread a heap of its own, and each heap keeps the most that it ever held.
-/// With a few shared ones, the process stays near what is in use.
+/// Sharing a few bounds that on many threads, though it takes more memory on two.
 #[allow(unsafe_code)]
 pub(super) fn share_heaps() {
     #[cfg(target_env = "gnu")]
